@@ -1,0 +1,94 @@
+cmake_minimum_required(VERSION 3.21)
+project(luagent VERSION 0.1.0 DESCRIPTION "A Lua-extensible runtime for Claude agents" LANGUAGES C)
+
+option(LUAGENT_WERROR "Treat warnings as errors" OFF)
+set(LUAGENT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+pkg_search_module(LUAGENT_LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54)
+pkg_search_module(LUAGENT_LUV REQUIRED lua5.4-luv libluv)
+pkg_check_modules(LUAGENT_DEPS REQUIRED IMPORTED_TARGET libuv libcjson)
+find_program(LUAGENT_LUA_PROGRAM NAMES lua5.4 lua54 REQUIRED)
+list(GET LUAGENT_LUV_LINK_LIBRARIES 0 luv_library)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -fno-plt
+                    $<$<BOOL:${LUAGENT_WERROR}>:-Werror>)
+if(LUAGENT_SANITIZE)
+  add_compile_options(-fsanitize=${LUAGENT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  add_link_options(-fsanitize=${LUAGENT_SANITIZE})
+endif()
+
+# The build tree has the shape of an installed lib folder, so modules are found the same way in both.
+set(lib_dir ${PROJECT_BINARY_DIR}/lib)
+
+# What every part of ours is compiled with. It does not link Lua: a module uses its host's.
+add_library(luagent_flags INTERFACE)
+target_compile_definitions(luagent_flags INTERFACE _GNU_SOURCE LUAGENT_VERSION_TEXT="${PROJECT_VERSION}"
+                           LUAGENT_MODULE_DIR="${CMAKE_INSTALL_FULL_LIBDIR}/luagent")
+target_include_directories(luagent_flags INTERFACE src)
+target_include_directories(luagent_flags SYSTEM INTERFACE ${LUAGENT_LUA_INCLUDE_DIRS} ${LUAGENT_LUV_INCLUDE_DIRS}
+                           ${LUAGENT_DEPS_INCLUDE_DIRS})
+
+file(GLOB_RECURSE embedded RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS lua/luagent/*.lua scripts/*)
+add_custom_command(
+  OUTPUT embedded.c
+  COMMAND ${LUAGENT_LUA_PROGRAM} ${PROJECT_SOURCE_DIR}/cmake/embed.lua embedded.c ${PROJECT_SOURCE_DIR} ${embedded}
+  DEPENDS cmake/embed.lua ${embedded}
+  COMMENT "Compiling the Lua package"
+  VERBATIM)
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/protocol/*.c src/process/*.c src/bindings/*.c)
+set(host_sources src/bindings/runtime.c src/bindings/operation.c)
+list(FILTER core_sources EXCLUDE REGEX "/(runtime|operation|package|lua_module)\\.c$")
+add_library(luagent_core OBJECT ${core_sources} embedded.c)
+target_link_libraries(luagent_core PRIVATE luagent_flags)
+set(core_libraries ${luv_library} ${LUAGENT_DEPS_LINK_LIBRARIES} m ${CMAKE_DL_LIBS})
+
+# A binary that holds the core. `modules` is the folder of the optional modules, seen from the binary's own.
+function(luagent_add_core name type modules)
+  add_library(${name} ${type} $<TARGET_OBJECTS:luagent_core> src/bindings/package.c ${ARGN})
+  target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:luagent_flags> ${core_libraries})
+  target_compile_definitions(${name} PRIVATE LUAGENT_MODULE_DIR_FROM_HERE="${modules}")
+endfunction()
+
+luagent_add_core(luagent_shared SHARED luagent ${host_sources})
+target_link_libraries(luagent_shared PRIVATE ${LUAGENT_LUA_LINK_LIBRARIES})
+target_include_directories(luagent_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(luagent_shared PROPERTIES OUTPUT_NAME luagent LIBRARY_OUTPUT_DIRECTORY ${lib_dir}
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+configure_file(src/luagent.h include/luagent.h COPYONLY)
+
+luagent_add_core(luagent_lua MODULE ../../luagent src/bindings/lua_module.c)
+set_target_properties(luagent_lua PROPERTIES OUTPUT_NAME luagent PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${lib_dir}/lua/5.4)
+
+add_executable(luagent src/main.c)
+target_compile_definitions(luagent PRIVATE _POSIX_C_SOURCE=200809L)
+target_link_libraries(luagent PRIVATE luagent_shared)
+set_target_properties(luagent PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+
+# An optional module is built if its library is there, and loaded when a script first needs it.
+function(luagent_add_module name package)
+  string(TOUPPER ${name} upper)
+  option(LUAGENT_WITH_${upper} "Build the ${name} module, which needs ${package}" ON)
+  pkg_check_modules(LUAGENT_${upper} IMPORTED_TARGET ${package})
+  if(NOT LUAGENT_WITH_${upper} OR NOT LUAGENT_${upper}_FOUND)
+    message(STATUS "luagent: leaving out the ${name} module")
+    return()
+  endif()
+  add_library(luagent_${name} MODULE src/modules/${name}.c src/base/buffer.c)
+  target_link_libraries(luagent_${name} PRIVATE luagent_flags PkgConfig::LUAGENT_${upper})
+  set_target_properties(luagent_${name} PROPERTIES OUTPUT_NAME ${name} PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${lib_dir}/luagent)
+  add_dependencies(luagent_shared luagent_${name})
+endfunction()
+
+luagent_add_module(httpd libmicrohttpd)

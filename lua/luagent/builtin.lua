@@ -1,0 +1,60 @@
+--- What is known about the CLI's own tools. Everything that treats one tool unlike another looks here.
+local M = {}
+
+---@class luagent.Builtin
+---@field plumbing? boolean The CLI needs it to work at all, and it does nothing by itself.
+---@field reads? string The input field with the path that it reads.
+---@field writes? string The input field with the path that it writes.
+---@field searches? boolean It reads all that is under that path; the working directory if there is none.
+---@field runs? string The input field with a shell command.
+---@field looks? boolean It changes nothing, on this machine or elsewhere.
+---@field stateless? boolean It leaves nothing in the CLI process that /clear does not remove.
+
+---@type table<string, luagent.Builtin>
+M.tools = {
+  ToolSearch = { plumbing = true, looks = true, stateless = true },
+  StructuredOutput = { plumbing = true, looks = true, stateless = true },
+  Read = { reads = "file_path", looks = true, stateless = true },
+  Glob = { reads = "path", searches = true, looks = true, stateless = true },
+  Grep = { reads = "path", searches = true, looks = true, stateless = true },
+  LSP = { reads = "filePath", looks = true },
+  Edit = { writes = "file_path", stateless = true },
+  Write = { writes = "file_path", stateless = true },
+  NotebookEdit = { writes = "notebook_path", stateless = true },
+  Artifact = { reads = "file_path" },
+  Projects = { reads = "local_path" },
+  Workflow = { reads = "scriptPath" },
+  Bash = { runs = "command" },
+  Monitor = { runs = "command" },
+  PowerShell = { runs = "command" },
+  WebFetch = { looks = true },
+  WebSearch = { looks = true, stateless = true },
+  ListMcpResourcesTool = { looks = true, stateless = true },
+  ReadMcpResourceTool = { looks = true, stateless = true },
+  AskUserQuestion = { looks = true, stateless = true },
+  Agent = { looks = true },
+  TodoWrite = { looks = true },
+  TaskCreate = { looks = true, stateless = true },
+  TaskUpdate = { looks = true, stateless = true },
+  TaskGet = { looks = true, stateless = true },
+  TaskList = { looks = true, stateless = true },
+  CronList = { looks = true, stateless = true },
+}
+for name in ([[Skill TaskStop TaskOutput CronCreate CronDelete ScheduleWakeup EnterPlanMode ExitPlanMode EnterWorktree
+  ExitWorktree SendMessage ListAgents PushNotification RemoteTrigger ReportFindings MultiEdit]]):gmatch "%S+" do
+  M.tools[name] = {}
+end
+
+--- Other names that the CLI knows a tool by.
+M.aliases = { Task = "Agent", KillShell = "TaskStop" }
+
+--- Why a name can never be that of a tool, if it is plainly a slip for one that is.
+---@param name string
+---@return string?
+function M.slip(name)
+  if M.tools[name] or M.aliases[name] or name:find "^mcp__" then return nil end
+  local meant = require("luagent.names").nearest(name, M.tools, 1)
+  return meant and ("there is no tool %s; did you mean %s?"):format(name, meant)
+end
+
+return M

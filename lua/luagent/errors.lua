@@ -1,0 +1,77 @@
+--- Errors are tables, so that a script can tell their kinds apart.
+local M = {}
+
+---@alias luagent.ErrorKind
+---| "options" # a mistake in what the script passed
+---| "cli_not_found"
+---| "process" # the CLI died
+---| "protocol" # the CLI refused a request, or said something that makes no sense
+---| "timeout"
+---| "cancelled"
+---| "auth"
+---| "api"
+---| "blocked" # a hook refused the prompt
+---| "execution"
+---| "max_turns"
+---| "budget"
+---| "structured_output"
+---| "limit"
+---| "io" # a file, a command or a connection of the script's own
+
+---@class luagent.Error
+---@field kind luagent.ErrorKind
+---@field message string
+---@field result? luagent.Result The failed result, if the CLI sent one.
+---@field status? integer The HTTP status.
+---@field retryable? boolean Whether trying again later may work.
+---@field exit_code? integer
+---@field signal? integer
+---@field stderr? string The end of the CLI's stderr.
+local Error = {}
+
+function Error:__tostring() return self.kind .. ": " .. self.message end
+
+function Error.__concat(a, b) return tostring(a) .. tostring(b) end
+
+---@param kind luagent.ErrorKind
+---@param message string
+---@param fields? table
+---@return luagent.Error
+function M.new(kind, message, fields)
+  fields = fields or {}
+  fields.kind, fields.message = kind, message
+  return setmetatable(fields, Error)
+end
+
+---@param kind luagent.ErrorKind
+---@param format string
+function M.raise(kind, format, ...) error(M.new(kind, format:format(...)), 0) end
+
+---@param value any
+---@param kind? luagent.ErrorKind
+---@return boolean
+function M.is(value, kind) return getmetatable(value) == Error and (kind == nil or value.kind == kind) end
+
+--- The text of anything that was raised.
+---@param err any
+---@return string
+function M.text(err)
+  if type(err) == "table" and type(rawget(err, "message")) == "string" then return err.message end
+  local ok, text = pcall(tostring, err)
+  return ok and text or "an error that cannot be shown"
+end
+
+--- Anything that was raised, as JSON data. What a script raised itself has the kind "script".
+---@param err any
+---@return table
+function M.data(err)
+  local data = { kind = "script", message = M.text(err) }
+  if M.is(err) then
+    for key, value in pairs(err) do
+      data[key] = value
+    end
+  end
+  return data
+end
+
+return M

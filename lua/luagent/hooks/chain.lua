@@ -1,0 +1,127 @@
+--- The hooks of one event, run in order. The CLI would run them side by side on the original input.
+local errors = require "luagent.errors"
+local events = require "luagent.hooks.events"
+local json = require "luagent.json"
+local matchers = require "luagent.hooks.matcher"
+local names = require "luagent.names"
+local tables = require "luagent.tables"
+local task = require "luagent.task"
+local typecheck = require "luagent.typecheck"
+local verdicts = require "luagent.verdict"
+local wire = require "luagent.hooks.wire"
+
+local M = {}
+
+M.DEFAULT_TIMEOUT = 30
+
+local WITHHELD = "[The output was withheld because a hook failed.]"
+local hook_fields = { matcher = "string|function?", timeout = "luagent.Seconds?", name = "string?", run = "function" }
+
+---@class luagent.ChainLink
+---@field name string
+---@field run function
+---@field timeout number
+---@field matches? fun(event: table): any
+---@field scripted boolean The matcher is the script's own code.
+
+---@class luagent.Chain
+---@field event string
+---@field links luagent.ChainLink[]
+---@field timeout number The sum of its hooks' limits.
+---@field names? string[] The only names that it fires for, if that is known.
+
+--- Told of each callback that failed.
+---@alias luagent.Report fun(who: string, err: any, traceback: string?)
+
+---@param event string
+---@param hooks any
+---@return luagent.Chain
+local function compile_event(event, hooks)
+  if not events[event] then errors.raise("options", "there is no hook event %s%s", event, names.suggest(event, events)) end
+  typecheck.check(hooks, "function|table", "hooks." .. event)
+  if not json.is_list(hooks) then hooks = { hooks } end
+  local chain = { event = event, links = {}, timeout = 0, names = {} }
+  for i, hook in ipairs(hooks) do
+    local path = ("hooks.%s[%d]"):format(event, i)
+    hook = typecheck.settings(type(hook) == "function" and { run = hook } or hook, hook_fields, path)
+    local matches, only = matchers.compile(event, hook.matcher)
+    local timeout = hook.timeout or M.DEFAULT_TIMEOUT
+    chain.links[i] = { name = hook.name or path, run = hook.run, timeout = timeout, matches = matches, scripted = matches == hook.matcher }
+    chain.timeout = chain.timeout + timeout
+    chain.names = (event == "FileChanged" or chain.names and only) and tables.join(chain.names, only) or nil
+  end
+  return chain
+end
+
+--- Raises an `options` error for a hook that could never fire.
+---@param hooks? table
+---@return table<string, luagent.Chain>
+function M.compile(hooks)
+  local chains = {}
+  for event, list in pairs(hooks or {}) do
+    local chain = compile_event(event, list)
+    chains[event] = chain.links[1] and chain
+  end
+  return chains
+end
+
+---@param link luagent.ChainLink
+---@param name string
+---@param event table
+---@param ctx table
+---@param original any The tool's output as the CLI gave it.
+---@return luagent.Verdict?
+local function call(link, name, event, ctx, original)
+  if link.matches and link.scripted and not link.matches(event) then return nil end
+  local answer, problem = link.run(event, ctx)
+  if answer == nil and problem ~= nil then error(problem, 0) end
+  if answer == nil then return nil end
+  local verdict = wire.read(name, answer)
+  if name == "PostToolUse" and (verdict.output ~= nil or verdict.behavior == "deny" and not verdict.feedback) then
+    local output = require("luagent.hooks.output").fit(event.tool_name, original, verdict.output or verdicts.reason(verdict))
+    return verdicts.new(tables.merge(verdict, { output = output }))
+  end
+  return verdict
+end
+
+--- What stands in for the answer of something that failed.
+---@param name string
+---@param event table
+---@param who string
+---@return luagent.Verdict?
+function M.fallback(name, event, who)
+  if events[name].gate then return verdicts.make.deny(("Blocked, because %s failed."):format(who)) end
+  if name ~= "PostToolUse" then return nil end
+  return verdicts.new { output = require("luagent.hooks.output").as_text(event.tool_name, event.tool_response, WITHHELD) }
+end
+
+--- Runs the hooks that match, each on its own copy of the event as rewritten so far.
+---@param chain luagent.Chain
+---@param event table
+---@param ctx table
+---@param report luagent.Report
+---@param trail? table[] Is told what each hook said.
+---@return luagent.Verdict
+function M.run(chain, event, ctx, report, trail)
+  local name, total = chain.event, verdicts.new {}
+  for _, link in ipairs(chain.links) do
+    if link.scripted or not link.matches or link.matches(event) then
+      local own = json.copy(event)
+      own.tool_input = total.updated_input and json.copy(total.updated_input) or own.tool_input
+      own.tool_response = total.output and json.copy(total.output) or own.tool_response
+      local attempt = task.attempt(link.timeout, true, call, link, name, own, ctx, event.tool_response)
+      local verdict = attempt.ok and attempt.values[1] or nil
+      if not attempt.ok then
+        report(link.name, attempt.error, attempt.traceback)
+        verdict = M.fallback(name, event, link.name)
+      end
+      if trail then trail[#trail + 1] = { guard = link.name, verdict = verdict, failure = not attempt.ok and errors.text(attempt.error) or nil } end
+      if verdict then verdicts.add(total, verdict) end
+      if total.stop and events[name].gate then verdicts.add(total, verdicts.make.deny(total.stop)) end
+      if total.behavior == "deny" and events[name].gate then break end
+    end
+  end
+  return total
+end
+
+return M

@@ -1,0 +1,84 @@
+--- Calls and conversations for a host that speaks JSON text.
+local errors = require "luagent.errors"
+local json = require "luagent.json"
+local tables = require "luagent.tables"
+local typecheck = require "luagent.typecheck"
+
+local M = {}
+
+---@param text string
+---@param what string
+---@return any
+local function decode(text, what)
+  local value, problem = json.try_decode(text)
+  if value == nil then errors.raise("options", "%s: %s", what, problem) end
+  return value
+end
+
+--- Follows "a.b.c" or "a.b:c". Returns the value and, after a colon, its owner.
+---@param path string
+---@param root? any
+---@return any value, any owner
+local function look_up(path, root)
+  local value, owner = root or _G, nil
+  for separator, name in path:gmatch "([.:]?)([^.:]+)" do
+    owner, value = separator == ":" and value or nil, type(value) == "table" and value[name] or nil
+  end
+  return value, owner
+end
+
+---@param path string
+---@param arguments? string
+---@param root? any
+---@return string
+function M.call(path, arguments, root)
+  local fn, owner = look_up(path, root)
+  if type(fn) ~= "function" then errors.raise("options", "there is no function %s", path) end
+  local args = arguments and decode(arguments, "the arguments") or {}
+  typecheck.check(args, "any[]", "the arguments")
+  args = tables.join({ owner }, args)
+  local count = #args
+  for i = 1, count do
+    if args[i] == json.null then args[i] = nil end
+  end
+  return json.encode((fn(table.unpack(args, 1, count))))
+end
+
+---@param text? string
+---@return luagent.Options
+local function options_from(text)
+  local options = not text and {} or text:find "^[%a_]" and look_up(text) or text:find "^%s*{" and decode(text, "the options")
+  if type(options) ~= "table" then errors.raise("options", "the options are neither a JSON object nor the name of a Lua table") end
+  local server = (package.loaded["luagent.host.functions"] or {}).server
+  if not (server and server.tools[1]) or type(options.mcp_servers) == "string" then return options end
+  return tables.merge(options, { mcp_servers = tables.merge({ host = server }, options.mcp_servers) })
+end
+
+--- Hands each message of a stream to the host, and returns the last.
+---@param stream luagent.Stream
+---@param on_message? fun(json: string)
+---@return string
+function M.relay(stream, on_message)
+  local _ <close> = stream
+  local text = "null"
+  for msg in stream do
+    if on_message or msg.type == "result" then
+      msg.text = msg.text
+      text = json.encode(msg)
+      if on_message then on_message(text) end
+    end
+  end
+  return text
+end
+
+---@param prompt string
+---@param options? string
+---@param on_message? fun(json: string)
+---@return string
+function M.query(prompt, options, on_message) return M.relay(require("luagent").query(prompt, options_from(options)), on_message) end
+
+---@param options? string
+---@return luagent.Session
+function M.session(options) return require("luagent").session(options_from(options)) end
+
+return M

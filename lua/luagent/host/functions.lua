@@ -1,0 +1,63 @@
+--- The C functions that a host has registered, as Lua functions and as tools.
+local json = require "luagent.json"
+local task = require "luagent.task"
+local tool = require "luagent.mcp.tool"
+
+local M = {}
+
+---@type table<string, fun(value?: any): any>
+M.by_name = {}
+
+M.server = require("luagent.mcp.server").new { name = "host" }
+
+---@type table<integer, { answered: luagent.Signal, done?: boolean, value?: any, problem?: string }>
+local calls = {}
+local last_call = 0
+
+---@param name string
+---@param invoke fun(call: integer, json: string)
+function M.register(name, invoke)
+  tool.check_name(name, "a function's name")
+  if type(invoke) ~= "function" then error("the function is NULL", 0) end
+  M.by_name[name] = function(value)
+    last_call = last_call + 1
+    local id, call = last_call, { answered = {} }
+    local _ <close> = task.defer(function() calls[id] = nil end)
+    calls[id] = call
+    invoke(id, json.encode(value))
+    while not call.done do
+      task.wait(call.answered)
+    end
+    if call.problem then error(call.problem, 0) end
+    return call.value
+  end
+end
+
+---@param name string
+---@param description string
+---@param schema? string
+---@param invoke fun(call: integer, json: string)
+function M.register_tool(name, description, schema, invoke)
+  local made = tool.new(name, description, json.decode(schema or "{}"), function(args) return M.by_name[name](args) end)
+  M.register(name, invoke)
+  M.server:remove_tool(name)
+  M.server:add_tool(made)
+end
+
+--- Returns whether anyone was waiting. An answer that is not JSON fails the call, and raises here too.
+---@param id integer
+---@param text? string
+---@param problem? string
+---@return boolean
+function M.answer(id, text, problem)
+  local call = calls[id]
+  if not call or call.done then return false end
+  local value, invalid = json.try_decode(text or "null")
+  call.done, call.problem = true, problem or invalid and "the host's answer is " .. invalid
+  if value ~= json.null then call.value = value end
+  task.notify(call.answered)
+  if invalid then error(call.problem, 0) end
+  return true
+end
+
+return M

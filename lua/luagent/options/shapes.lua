@@ -1,0 +1,90 @@
+--- The named types that options are declared with.
+local named = require("luagent.typecheck").named
+
+local MODE = "'default'|'acceptEdits'|'bypassPermissions'|'dontAsk'|'plan'|'auto'|'manual'"
+local EFFORT = "'low'|'medium'|'high'|'xhigh'|'max'"
+
+---@param name string
+---@param says string
+local function class(name, says)
+  named[name] = { says = says, test = function(value) return type(value) == "table" and (getmetatable(value) or {}).__name == name end }
+end
+
+---@param name string
+---@param fields table<string, string>
+local function record(name, fields) named[name] = { fields = fields, camel = true } end
+
+named["luagent.Mode"] = { is = MODE }
+named["luagent.Effort"] = { is = EFFORT }
+named["luagent.SettingSource"] = { is = "'user'|'project'|'local'" }
+named["luagent.Hooks"] = { is = "table" }
+for _, name in ipairs { "CanUseTool", "OnQuestion", "OnElicitation", "OnDialog", "OnDryRun", "OnError", "OnLine", "Command" } do
+  named["luagent." .. name] = { is = "function" }
+end
+
+class("luagent.Server", "a server from agent.create_sdk_mcp_server")
+class("luagent.Mock", "a model from mock.start")
+
+record("luagent.Thinking", {
+  type = "'adaptive'|'enabled'|'disabled'",
+  budget_tokens = "integer?",
+  display = "'summarized'|'omitted'?",
+})
+record("luagent.SystemPrompt", {
+  type = "'preset'|'custom'|'file'?",
+  preset = "'claude_code'?",
+  append = "string?",
+  prompt = "string|string[]?",
+  path = "string?",
+  exclude_dynamic_sections = "boolean?",
+  snapshot = "boolean?",
+})
+record("luagent.OutputFormat", { type = "'json_schema'", schema = "table" })
+record("luagent.TaskBudget", { total = "luagent.Count" })
+record("luagent.ToolPreset", { type = "'preset'", preset = "'claude_code'" })
+record("luagent.QuestionConfig", { preview_format = "'markdown'|'html'?" })
+record("luagent.ToolConfig", { ask_user_question = "luagent.QuestionConfig?" })
+record("luagent.Plugin", { type = "'local'?", path = "string", skip_mcp_discovery = "boolean?" })
+record("luagent.StdioServer", {
+  type = "'stdio'?",
+  command = "string",
+  args = "string[]?",
+  env = "table<string, string>?",
+  timeout = "number?",
+  always_load = "boolean?",
+})
+record("luagent.RemoteServer", {
+  type = "'http'|'sse'",
+  url = "string",
+  headers = "table<string, string>?",
+  tools = "table[]?",
+  timeout = "number?",
+  always_load = "boolean?",
+})
+named["luagent.McpServer"] = {
+  is = "luagent.Server|luagent.StdioServer|luagent.RemoteServer",
+  pick = function(value)
+    if type(value) ~= "table" or getmetatable(value) and value.answers then return "luagent.Server" end
+    return (value.url or value.type and value.type ~= "stdio") and "luagent.RemoteServer" or "luagent.StdioServer"
+  end,
+}
+record("luagent.AgentDefinition", {
+  description = "string",
+  prompt = "string",
+  tools = "string[]?",
+  disallowed_tools = "string[]?",
+  model = "string?",
+  mcp_servers = "any[]?",
+  skills = "string[]?",
+  initial_prompt = "string?",
+  max_turns = "luagent.Count?",
+  auto_compact_window = "luagent.Count?",
+  background = "boolean?",
+  omit_claude_md = "boolean?",
+  memory = "luagent.SettingSource?",
+  effort = "luagent.Effort|integer?",
+  permission_mode = "luagent.Mode?",
+  observer = "string?",
+  observer_message = "string?",
+  criticalSystemReminder_EXPERIMENTAL = "string?",
+})

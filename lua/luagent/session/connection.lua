@@ -1,0 +1,152 @@
+--- A connection as tasks use it: requests that wait, and the peer's requests, each served by a task.
+local core = require "luagent.core"
+local errors = require "luagent.errors"
+local log = require "luagent.log"
+local tables = require "luagent.tables"
+local task = require "luagent.task"
+
+local M = {}
+
+---@class luagent.ConnectionOwner
+---@field serve fun(frame: table): boolean, any Answers a request of the peer's.
+---@field events table<string, fun(id: integer, value: any)> Is given the connection's other events. Must not wait.
+---@field origin any
+---@field refusal fun(text: string): any The error reply for a request that could not be served.
+
+---@class luagent.Connection
+---@field native any
+---@field owner luagent.ConnectionOwner
+---@field changed luagent.Signal Notified whenever there is news.
+---@field replies table<integer, table|boolean> `true` while one is awaited; `false` if none will come.
+---@field calls table<integer, luagent.Task>
+---@field failure? luagent.Error Why nothing more can be done.
+---@field exited? boolean
+local Connection = {}
+Connection.__index = Connection
+
+---@param self luagent.Connection
+---@param id integer
+---@param frame table
+local function serve(self, id, frame)
+  self.calls[id] = task.current()
+  local ok, answer = self.owner.serve(frame)
+  if not (self.failure or task.current().cancelled) then self.native:respond(id, ok, answer) end
+end
+
+---@type table<string, fun(self: luagent.Connection, id: integer, value: any)>
+local handlers = {}
+
+function handlers.response(self, id, frame)
+  if self.replies[id] then self.replies[id] = frame and frame.response or false end
+end
+
+function handlers.request(self, id, frame)
+  local function on_done(call)
+    self.calls[id] = nil
+    if call.ok or call.cancelled or self.failure then return end
+    log.error("a request could not be served: %s\n%s", errors.text(call.error), call.traceback or "")
+    self.native:respond(id, false, self.owner.refusal(errors.text(call.error)))
+  end
+  if not self.failure then task.start({ origin = self.owner.origin, on_done = on_done }, serve, self, id, frame) end
+end
+
+function handlers.cancel(self, id)
+  if self.calls[id] then self.calls[id]:cancel(errors.new("cancelled", "the request was withdrawn")) end
+end
+
+function handlers.limit(self, _, why) self:fail(errors.new("limit", why)) end
+
+function handlers.protocol(self, _, why) self:fail(errors.new("protocol", why)) end
+
+function handlers.exit(self) self.exited = true end
+
+--- Records the first reason why the connection is of no more use, and cancels what it was serving.
+---@param err luagent.Error
+function Connection:fail(err)
+  self.failure = self.failure or err
+  for _, call in pairs(self.calls) do
+    call:cancel(errors.new("cancelled", "the connection has ended: " .. self.failure.message))
+  end
+  task.notify(self.changed)
+end
+
+--- Takes the events that are waiting.
+function Connection:drain()
+  local native, events = self.native, self.owner.events
+  task.notify(self.changed)
+  while self.native do
+    local name, id, value = native:event()
+    if not name then return end
+    if handlers[name] then handlers[name](self, id, value) end
+    if events[name] then events[name](id, value) end
+  end
+end
+
+---@param settings table For core.connect.
+---@param owner luagent.ConnectionOwner
+---@return luagent.Connection
+function M.open(settings, owner)
+  local self = setmetatable({ owner = owner, changed = {}, replies = {}, calls = {} }, Connection)
+  local native, problem, code = core.connect(settings, function()
+    local ok, err = pcall(self.drain, self)
+    if ok then return end
+    -- An event was lost, so nothing that follows can be trusted.
+    if self.native then self.native:stop(0) end
+    self.failure = self.failure or errors.new("limit", errors.text(err))
+    repeat until not self.native or pcall(self.drain, self)
+    self:fail(self.failure)
+  end)
+  if not native then errors.raise(code == "ENOENT" and "cli_not_found" or "process", "cannot start %s: %s", settings.file, problem) end
+  self.native = native
+  return self
+end
+
+--- Sends a request. Returns its id, for `reply`; otherwise the reply is dropped.
+---@param request table
+---@param awaited? boolean
+---@return integer?
+function Connection:send_request(request, awaited)
+  local id = not self.failure and self.native:request(request) or nil
+  if id and awaited then self.replies[id] = true end
+  return id
+end
+
+--- Waits for the answer to a request, and raises if it is a refusal or none can come.
+---@param id integer?
+---@param subtype string
+---@return table
+function Connection:reply(id, subtype)
+  local _ <close> = task.defer(function()
+    if id and self.replies[id] == true and not self.failure then self.native:withdraw(id) end
+    self.replies[id or 0] = nil
+  end)
+  while type(self.replies[id or 0]) ~= "table" do
+    if self.failure then error(self.failure, 0) end
+    task.wait(self.changed)
+  end
+  local reply = self.replies[id] --[[@as table]]
+  if reply.subtype == "error" then errors.raise("protocol", "the CLI refused %s: %s", subtype, reply.error) end
+  return reply.response or {}
+end
+
+---@param subtype string
+---@param fields? table
+---@return table
+function Connection:request(subtype, fields)
+  return self:reply(self:send_request(tables.merge(fields, { subtype = subtype }), true), subtype)
+end
+
+--- Stops the peer, waits until it has gone, and lets go of everything. Cannot be cancelled.
+---@param grace number Seconds that it has to exit by itself.
+function Connection:close(grace)
+  if not self.native then return end
+  self.native:stop(grace)
+  self:fail(errors.new("cancelled", "the session is closed"))
+  while not self.exited do
+    task.shield(task.wait, self.changed)
+  end
+  if self.native then self.native:free() end
+  self.native = nil
+end
+
+return M

@@ -1,0 +1,112 @@
+--- What a session does about the events of its connection. None of this waits.
+local errors = require "luagent.errors"
+local log = require "luagent.log"
+local results = require "luagent.session.result"
+local task = require "luagent.task"
+local text = require "luagent.text"
+
+local STDERR_KEPT = 4096
+
+---@param session luagent.Session
+---@param code integer
+---@param signal integer
+---@param stderr string
+---@return luagent.Error
+local function exit_error(session, code, signal, stderr)
+  local how = signal ~= 0 and ("was killed by signal %d"):format(signal)
+    or code == 0 and "exited without a result"
+    or code < 0 and "exited"
+    or ("exited with code %d"):format(code)
+  stderr = text.trim(session:redactor():text(stderr))
+  return errors.new("process", ("the CLI %s%s"):format(how, stderr ~= "" and ": " .. stderr or ""), {
+    exit_code = code >= 0 and code or nil,
+    signal = signal ~= 0 and signal or nil,
+    stderr = stderr,
+  })
+end
+
+---@param session luagent.Session
+---@return table<string, fun(id: integer, value: any)>
+return function(session)
+  local options, events = session.options, {}
+  local tail, partial, last_stray, cost_session = "", "", nil, nil
+
+  local function pass_on(line)
+    if log.enabled "debug" then log.debug("stderr: %s", session:redactor():text(line)) end
+    if not options.stderr then return end
+    task.start({ origin = session.origin }, function()
+      local attempt = task.attempt(nil, false, options.stderr, line)
+      if not attempt.ok then session.guard.report("stderr", attempt.error, attempt.traceback) end
+    end)
+  end
+
+  function events.stderr(_, chunk)
+    tail = (tail .. chunk):sub(-STDERR_KEPT)
+    if not (options.stderr or log.enabled "debug") then return end
+    local lines = partial .. chunk
+    local complete = #lines > 1 << 20 and #lines or lines:match "^.*()\n" or 0
+    partial = lines:sub(complete + 1)
+    for line in lines:sub(1, complete):gmatch "[^\n]+" do
+      pass_on(line)
+    end
+  end
+
+  function events.exit(code, signal)
+    if partial ~= "" then pass_on(partial) end
+    if session.connection.failure then return end
+    local err = exit_error(session, code, signal, tail)
+    if not session.info and last_stray and last_stray.is_error then
+      err = results.failure(last_stray)
+      err.result, err.exit_code = last_stray, code
+    end
+    session.connection:fail(err)
+  end
+
+  -- The CLI's cost is a running total, which /clear resets and a resumed conversation brings along.
+  function events.turn_end(turn, result)
+    local stream, cost = turn ~= 0 and session.active, 0
+    if result then
+      local total = result.total_cost_usd or 0
+      local reset = total < session.total_cost or cost_session and cost_session ~= result.session_id
+      cost = total - (reset and 0 or session.total_cost)
+      session.total_cost, session.id, cost_session = total, result.session_id or session.id, result.session_id
+    end
+    if not stream then
+      last_stray = result
+      return
+    end
+    stream.ended, stream.cost, session.active = true, cost, nil
+    session:send_next()
+  end
+
+  -- The CLI would try a bad key for minutes. One retry is enough for it to renew a token.
+  function events.retry(_, notice)
+    if session.on_retry then session.on_retry(notice) end
+    if notice.error_status == 401 and (notice.attempt or 2) >= 2 and session.active then
+      session:fail_stream(session.active, results.auth_error("the API refuses its key or token", 401))
+    end
+  end
+
+  local timeouts = {
+    start = ("the CLI did not start within %g s (start_timeout)"):format(options.start_timeout),
+    idle = ("the CLI was silent for %g s (idle_timeout)"):format(options.idle_timeout),
+    stop = "the CLI did not stop when it was interrupted",
+  }
+  function events.timeout(_, which)
+    if which ~= "turn" then return session.connection:fail(errors.new("timeout", timeouts[which])) end
+    local message = ("the query did not finish within %g s (timeout)"):format(options.timeout)
+    if session.active then session:fail_stream(session.active, errors.new("timeout", message)) end
+  end
+
+  function events.junk(_, line) session:log_junk(line) end
+
+  function events.read(_, line)
+    if log.enabled "debug" then log.debug("< %s", session:redactor():line(line, false)) end
+  end
+
+  function events.write(_, line)
+    if log.enabled "debug" then log.debug("> %s", session:redactor():line(line, true)) end
+  end
+
+  return events
+end

@@ -1,0 +1,267 @@
+--- One CLI process, and the turns taken in it one after another.
+local connections = require "luagent.session.connection"
+local errors = require "luagent.errors"
+local guards = require "luagent.guard"
+local launches = require "luagent.options.launch"
+local lifecycle = require "luagent.session.lifecycle"
+local log = require "luagent.log"
+local prompts = require "luagent.session.prompt"
+local requests = require "luagent.session.requests"
+local serve = require("luagent.session.serve").serve
+local session_events = require "luagent.session.events"
+local streams = require "luagent.session.stream"
+local tables = require "luagent.tables"
+local task = require "luagent.task"
+local typecheck = require "luagent.typecheck"
+
+local M = {}
+
+-- How long the CLI has to exit by itself once its input ends.
+local GRACE_SECONDS = 2
+
+---@class luagent.Session: luagent.SessionRequests
+---@field id? string The conversation's id, for `resume`.
+---@field info table The CLI's reply to initialize: commands, models, agents, account and more.
+---@field pid? integer
+---@field options luagent.Options
+---@field job? luagent.Job
+---@field origin any
+---@field launch luagent.Launch
+---@field guard luagent.Guard
+---@field connection luagent.Connection
+---@field servers table<string, { server: luagent.Server, client: luagent.McpClient, detach: fun() }>
+---@field validate? fun(value: any): boolean, string?
+---@field ready? boolean
+---@field queue luagent.Stream[] Queries that wait for their turn.
+---@field active? luagent.Stream
+---@field total_cost number
+---@field altered? boolean Something was changed that /clear does not undo.
+---@field on_retry? fun(notice: table)
+---@field closing? boolean
+---@field disown fun()
+---@field known_secrets? luagent.Redactor
+local Session = { __name = "luagent.Session" }
+Session.__index = Session
+requests.install(Session)
+
+--- The sessions that are open, for the host to close when it ends.
+---@type table<luagent.Session, true>
+M.open = {}
+
+--- Starts the CLI and returns at once.
+---@param options luagent.Options Already resolved.
+---@param settings { detached?: boolean, background_timeout?: number, prepare?: fun(session: luagent.Session) }
+---@return luagent.Session
+function M.start(options, settings)
+  local self = setmetatable({ options = options, queue = {}, servers = {}, total_cost = 0, origin = task.current().origin }, Session)
+  self.guard = guards.new(options)
+  if settings.prepare then settings.prepare(self) end
+  self.launch = launches.plan(options, self.guard)
+  self.id, self.validate = self.launch.session_id, self.launch.validate
+
+  local process = self.launch:process(options)
+  self.connection = connections.open(tables.merge(process, {
+    max_line = options.max_buffer_size,
+    max_queued = options.max_queued_bytes,
+    start_timeout = options.start_timeout,
+    idle_timeout = options.idle_timeout,
+    timeout = options.timeout,
+    background_timeout = options.background_timeout or settings.background_timeout,
+    trace = log.enabled "debug",
+  }), {
+    origin = self.origin,
+    events = session_events(self),
+    serve = function(frame) return serve(self, frame) end,
+    refusal = tostring,
+  })
+  M.open[self], self.pid = true, self.connection.native:pid()
+  self.disown = settings.detached and function() end or task.own(self)
+  if process.preamble then self.connection.native:write(process.preamble) end
+  task.start({ origin = self.origin }, lifecycle.begin, self)
+  return self
+end
+
+--- Waits until the CLI is ready for a prompt, and raises if it never will be.
+function Session:wait_ready()
+  while not self.ready do
+    if self.connection.failure then error(self.connection.failure, 0) end
+    task.wait(self.connection.changed)
+  end
+end
+
+--- Serves these in-process servers from now on, and no others.
+---@param servers table<string, luagent.Server>
+function Session:attach_servers(servers)
+  local connection = self.connection
+  for name, attached in pairs(self.servers) do
+    attached.detach()
+    attached.client.set_answer("initialize", nil)
+    self.servers[name] = nil
+  end
+  for name, server in pairs(servers) do
+    local client = {
+      set_answer = function(method, result)
+        if not connection.failure then connection.native:set_answer(name, method, result) end
+      end,
+      notify = function(message) connection:send_request { subtype = "mcp_message", server_name = name, message = message } end,
+    }
+    self.servers[name] = { server = server, client = client, detach = server:attach(client) }
+  end
+end
+
+--- Sends the next query that waits, if the CLI is free.
+function Session:send_next()
+  if self.active or not self.ready or not self.queue[1] or self.connection.failure then return end
+  local native, stream = self.connection.native, self.queue[1]
+  stream.turn = native:begin_turn()
+  if not stream.turn then return end
+  self.active = table.remove(self.queue, 1)
+  if stream.frame then native:send(stream.frame, stream.uuid) end
+  stream.frame = nil
+end
+
+---@param fields table For the stream; `frame` is the message to send.
+---@return luagent.Stream
+function Session:enqueue(fields)
+  if self.connection.failure then error(self.connection.failure, 0) end
+  fields.uuid = fields.frame and fields.frame.uuid
+  local stream = streams.new(self, fields)
+  table.insert(self.queue, stream)
+  self:send_next()
+  return stream
+end
+
+--- Sends a prompt, after any that are ahead of it, and returns the stream of its messages.
+---@param prompt luagent.Prompt
+---@return luagent.Stream, nil, nil, luagent.Stream
+function Session:query(prompt, ...)
+  local text, options = prompts.arguments(prompt, ...)
+  if options then errors.raise("options", "a session's options are fixed when it starts") end
+  return streams.iterate(self:enqueue { frame = prompts.frame(text, self.options.verbatim_prompts) })
+end
+
+--- Sends a prompt, and returns its result.
+---@param prompt luagent.Prompt
+---@return luagent.Result
+function Session:run(prompt, ...) return self:query(prompt, ...):wait() end
+
+--- Runs a slash command, such as "/compact" or a skill's. Its text is expanded as if a person had typed it.
+---@param line string
+---@return luagent.Result
+function Session:command(line)
+  if type(line) ~= "string" or not line:find "^/%S" then errors.raise("options", "a command starts with /, as in /compact") end
+  self.altered = self.altered or line ~= "/clear"
+  return self:enqueue({ frame = prompts.frame(line), is_command = true }):wait()
+end
+
+--- Adds a message to the running query, whose stream then lasts until that is answered too. It joins the turn
+--- after the running tool ("next"), aborts that tool ("now"), or waits for the turn to end ("later").
+---@param prompt luagent.Prompt
+---@param settings? { priority?: "now"|"next"|"later" }
+---@return string uuid For `cancel_async_message`.
+function Session:steer(prompt, settings)
+  local frame = prompts.frame(prompt, self.options.verbatim_prompts)
+  frame.priority = typecheck.settings(settings, { priority = "'now'|'next'|'later'?" }, "steer's settings").priority
+  self:wait_ready()
+  if self.connection.failure then error(self.connection.failure, 0) end
+  if not self.active then errors.raise("options", "no query is running to steer; use session:query") end
+  self.connection.native:send(frame, frame.uuid)
+  return frame.uuid
+end
+
+--- The next message that belongs to no query, such as the turn that a finished background shell sets off.
+---@param timeout? number Seconds to wait for one; none by default.
+---@return luagent.Message?
+function Session:next_message(timeout)
+  local connection, now = self.connection, require("luagent.core").now
+  local deadline = now() + (timeout or 0)
+  while connection.native do
+    local msg, line = connection.native:message(0)
+    if msg then return msg end
+    if msg == false then
+      self:log_junk(line)
+    elseif now() >= deadline or connection.failure then
+      return nil
+    else
+      task.wait(connection.changed, deadline)
+    end
+  end
+end
+
+---@param stream luagent.Stream
+function Session:interrupt_stream(stream)
+  if stream.ended or stream.told_to_stop or self.connection.failure then return end
+  stream.interrupted, stream.told_to_stop = true, true
+  if stream == self.active then
+    self.altered, stream.cut_short = true, self.connection.native:background() > 0
+    self.connection:send_request { subtype = "interrupt", cancel_queued = true }
+    return self.connection.native:hurry()
+  end
+  self.queue = tables.map(self.queue, function(other) return other ~= stream and other or nil end)
+  stream.ended = true
+  task.notify(self.connection.changed)
+end
+
+--- Stops the running query, which then ends with a result whose status is "interrupted".
+function Session:interrupt()
+  local stream = self.active or self.queue[1]
+  if stream then return self:interrupt_stream(stream) end
+  self:request "interrupt"
+end
+
+--- Lets go of a stream that nobody will read further.
+---@param stream luagent.Stream
+function Session:abandon(stream)
+  self:interrupt_stream(stream)
+  if stream.turn and self.connection.native then self.connection.native:drop_turn(stream.turn) end
+  stream.turn = nil
+  task.notify(self.connection.changed)
+end
+
+--- Ends one query with an error. The session goes on.
+---@param stream luagent.Stream
+---@param err luagent.Error
+function Session:fail_stream(stream, err)
+  stream.failure = stream.failure or err
+  self:abandon(stream)
+end
+
+--- Sends any control request, and returns the reply.
+---@param subtype string
+---@param fields? table
+---@return table
+function Session:request(subtype, fields)
+  typecheck.check(subtype, "string", "the subtype")
+  self.altered = self.altered or not requests.harmless[subtype]
+  if not self.info then self:wait_ready() end
+  return self.connection:request(subtype, fields)
+end
+
+---@return luagent.Redactor
+function Session:redactor()
+  self.known_secrets = self.known_secrets
+    or require("luagent.session.trace").redactor(self.launch.initialize, self.launch.vars, launches.base_environment(self.options))
+  return self.known_secrets
+end
+
+---@param line string
+function Session:log_junk(line)
+  if not line:find "%S" then return log.debug "the CLI wrote an empty line" end
+  log.warn("the CLI wrote a line that is not a message: %s", require("luagent.text").head(self:redactor():text(line), 200))
+end
+
+--- Ends the conversation and waits, some seconds at most, until the CLI has gone. May be called more than once.
+function Session:close()
+  local connection = self.connection
+  if not self.closing then
+    self.closing = true
+    task.shield(lifecycle.finish, self)
+  end
+  self:attach_servers {}
+  connection:close(self.ready and GRACE_SECONDS or 0)
+  self.disown()
+  M.open[self] = nil
+end
+Session.__close = Session.close
+
+return M

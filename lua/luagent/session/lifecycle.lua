@@ -1,0 +1,72 @@
+--- The start and the end of a session.
+local errors = require "luagent.errors"
+local tables = require "luagent.tables"
+local task = require "luagent.task"
+local verdicts = require "luagent.verdict"
+
+local M = {}
+
+--- Runs the hooks of an event that the CLI does not send at a start or a close.
+---@param session luagent.Session
+---@param event table
+---@return luagent.Verdict?
+local function fire(session, event)
+  if not session.guard.chains[event.hook_event_name] then return nil end
+  event.session_id, event.cwd = session.id, session.options.cwd or require("luv").cwd()
+  return (select(2, session.guard:on_hook(event, { session = session, job = session.job })))
+end
+
+---@param session luagent.Session
+local function handshake(session)
+  local connection, launch, options = session.connection, session.launch, session.options
+  local resumes = options.resume or options.continue_conversation
+  session:attach_servers(launch.servers)
+  local initialize = connection:send_request(launch.initialize, true)
+  local listing = launch.initialize.hooks and connection:send_request({ subtype = "get_hooks_listing" }, true)
+  local usage = resumes and connection:send_request({ subtype = "get_usage", skip_behaviors = true }, true)
+
+  local info = connection:reply(initialize, "initialize")
+  for field, option in pairs(launch.confirmations) do
+    if info[field] == false or info[field] == nil and option ~= "hooks" then
+      errors.raise("protocol", "the CLI (version %s) did not apply %s; it may need an update", info.claude_code_version or "unknown", option)
+    end
+  end
+  if listing and connection:reply(listing, "get_hooks_listing").bareMode then
+    errors.raise("options", "the CLI is in bare mode, which skips every hook; remove --bare or CLAUDE_CODE_SIMPLE")
+  end
+  if usage then session.total_cost = (connection:reply(usage, "get_usage").session or {}).total_cost_usd or 0 end
+  if connection.failure then return end
+  connection.native:started()
+
+  session.info = info
+  local opening = fire(session, { hook_event_name = "SessionStart", source = resumes and "resume" or "startup", model = options.model })
+  session.guard.opening = opening and verdicts.new(tables.merge(opening, { specific = { sessionTitle = (opening.specific or {}).sessionTitle } }))
+end
+
+--- Greets the CLI, checks that it took what it was given, and lets the first prompt through.
+---@param session luagent.Session
+function M.begin(session)
+  local connection = session.connection
+  local ok, err = pcall(handshake, session)
+  if ok then
+    session.ready = not connection.failure
+    session:send_next()
+  elseif not connection.failure then
+    connection:fail(errors.is(err) and err or errors.new("options", errors.text(err)))
+    connection.native:stop(0)
+  end
+  task.notify(connection.changed)
+end
+
+--- What comes before the CLI's input is closed. Left alone, it would finish its work with nobody to guard it.
+---@param session luagent.Session
+function M.finish(session)
+  local connection = session.connection
+  if session.active then session:interrupt_stream(session.active) end
+  if session.ready then fire(session, { hook_event_name = "SessionEnd", reason = "other" }) end
+  if not connection.failure and (session.active or select(2, connection.native:background())) then
+    connection:send_request { subtype = "end_session" }
+  end
+end
+
+return M

@@ -1,0 +1,76 @@
+--- Answers the requests that the CLI makes of a session.
+local json = require "luagent.json"
+local tables = require "luagent.tables"
+local task = require "luagent.task"
+local typecheck = require "luagent.typecheck"
+
+---@type table<string, fun(session: luagent.Session, request: table, ctx: table): boolean, any>
+local handlers = {}
+
+--- Notes on the running query what its result will not say.
+---@param session luagent.Session
+---@param event string
+---@param verdict luagent.Verdict
+local function note(session, event, verdict)
+  local stream = session.active
+  if not stream then return end
+  if verdict.interrupt or verdict.stop then stream.interrupted = true end
+  if verdict.behavior == "deny" and event:find "^UserPrompt" then stream.blocked = verdict end
+  if verdict.updated_permissions then session.altered = true end
+end
+
+function handlers.hook_callback(session, request, ctx)
+  local event = request.input
+  event.hook_event_name, ctx.tool_use_id = request.callback_id, event.tool_use_id
+  local output, verdict = session.guard:on_hook(event, ctx)
+  note(session, request.callback_id, verdict)
+  return true, output
+end
+
+function handlers.can_use_tool(session, request, ctx)
+  local answer, verdict = session.guard:on_permission(request, tables.merge(request, ctx))
+  note(session, "", verdict)
+  return true, answer
+end
+
+function handlers.mcp_message(session, request, ctx)
+  local attached = session.servers[request.server_name]
+  return attached.server:handle(request.message, attached.client, ctx, session.guard.report)
+end
+
+--- A request that a callback of the script's answers. `shape` turns what it returns into the reply.
+---@param option string
+---@param otherwise table The reply if there is no callback, or it fails.
+---@param shape fun(answer: any): table
+local function callback(option, otherwise, shape)
+  return function(session, request, ctx)
+    if not session.options[option] then return true, otherwise end
+    local attempt = task.attempt(nil, false, function()
+      local answer = session.options[option](request, ctx)
+      return answer and json.decode(json.encode(shape(answer))) or otherwise
+    end)
+    if attempt.ok then return true, attempt.values[1] end
+    session.guard.report(option, attempt.error, attempt.traceback)
+    return true, otherwise
+  end
+end
+
+handlers.elicitation = callback("on_elicitation", { action = "decline" }, function(answer)
+  return typecheck.settings(answer, { action = "'accept'|'decline'|'cancel'", content = "luagent.Object?" }, "the answer")
+end)
+
+handlers.request_user_dialog = callback("on_user_dialog", { behavior = "cancelled" }, function(answer)
+  return typecheck.settings(answer, { behavior = "'completed'|'cancelled'", result = "any?" }, "the answer")
+end)
+
+---@param session luagent.Session
+---@param frame table
+---@return boolean ok, any answer
+local function serve(session, frame)
+  local request = type(frame.request) == "table" and frame.request or {}
+  local handler = handlers[request.subtype or ""]
+  if not handler then return false, "Unsupported control request subtype: " .. tostring(request.subtype) end
+  return handler(session, request, { session = session, job = session.job })
+end
+
+return { serve = serve, handlers = handlers }

@@ -1,0 +1,173 @@
+--- The messages of one query. The module, a session and a pool all hand out this one kind.
+local errors = require "luagent.errors"
+local json = require "luagent.json"
+local message = require "luagent.message"
+local results = require "luagent.session.result"
+local task = require "luagent.task"
+
+local M = {}
+
+-- After this many messages in a row, other tasks get a turn and the CLI's pipe is emptied.
+local BURST = 256
+
+---@class luagent.Stream
+---@field session luagent.Session
+---@field uuid? string The prompt's, as `session:rewind_files` wants it.
+---@field frame? table The message to send.
+---@field is_command? boolean
+---@field release? fun(stream: luagent.Stream) Called once, when it is over.
+---@field turn? integer Once it has been sent.
+---@field ended? boolean The CLI has finished with it, though messages may be unread.
+---@field over? boolean
+---@field failure? luagent.Error
+---@field result? luagent.Result
+---@field interrupted? boolean The script asked for it to end early, in whatever way.
+---@field told_to_stop? boolean
+---@field cut_short? boolean It was interrupted when the CLI had a result, but not the last.
+---@field blocked? luagent.Verdict
+---@field api_error? string
+---@field cost? number
+---@field tool_names table<string, string> By tool use id.
+---@field decisions table[]
+---@field tally? luagent.Tally
+---@field burst integer
+---@overload fun(): luagent.Message?
+local Stream = {}
+Stream.__index = Stream
+
+---@param session luagent.Session
+---@param fields table
+---@return luagent.Stream
+function M.new(session, fields)
+  fields.session, fields.tool_names, fields.decisions, fields.burst = session, {}, json.array(), 0
+  return setmetatable(fields, Stream)
+end
+
+--- Stops reading. A turn that is still running is interrupted. May be called more than once.
+function Stream:close()
+  if self.over then return end
+  self.over = true
+  self.session:abandon(self)
+  if self.release then self.release(self) end
+end
+Stream.__close = Stream.close
+
+--- Asks the agent to stop. The stream goes on to its result, whose status is "interrupted".
+function Stream:interrupt() self.session:interrupt_stream(self) end
+
+---@param stream luagent.Stream
+---@param err luagent.Error
+local function raise(stream, err)
+  stream.failure = err
+  stream:close()
+  error(err, 0)
+end
+
+--- What the result must report of the messages before it.
+---@type table<string, fun(stream: luagent.Stream, msg: table)>
+local observers = {}
+
+function observers.assistant(stream, msg)
+  local body = msg.message
+  if msg.parent_tool_use_id then
+    stream.tally = stream.tally or require("luagent.session.tally").new()
+    stream.tally:count(msg)
+  else
+    stream.api_error = msg.error
+  end
+  for _, block in ipairs(type(body) == "table" and type(body.content) == "table" and body.content or {}) do
+    if block.type == "tool_use" and block.id then stream.tool_names[block.id] = block.name end
+  end
+end
+
+function observers.user(stream, msg)
+  if not msg.tool_result_meta then return end
+  for _, decision in ipairs(msg.permission_decisions) do
+    decision.tool_name = stream.tool_names[decision.tool_use_id]
+    table.insert(stream.decisions, decision)
+  end
+end
+
+---@param stream luagent.Stream
+---@param result table
+---@return luagent.Result
+local function conclude(stream, result)
+  local connection = stream.session.connection
+  while not (stream.ended or connection.failure) do
+    task.wait(connection.changed)
+  end
+  result.cost_usd, result.permission_decisions, result.prompt_uuid = stream.cost or 0, stream.decisions, stream.uuid
+  result.subagents = stream.tally and stream.tally:report(result) or json.array()
+  stream.result = result
+  local err = results.judge(result, stream, stream.session.validate)
+  if result.status == "deferred" then
+    local call = result.deferred_tool_use or {}
+    result.deferred = { session_id = result.session_id, tool_use_id = call.id, tool_name = call.name, input = call.input }
+  end
+  if err then
+    err.result, result.status = result, nil
+    raise(stream, err)
+  end
+  stream:close()
+  return result
+end
+
+--- The result of a turn that was interrupted before the CLI began it.
+---@param stream luagent.Stream
+---@return luagent.Result
+local function never_ran(stream)
+  stream.cut_short = true
+  local fields = { type = "result", subtype = "success", is_error = false, result = "", num_turns = 0, session_id = stream.session.id }
+  return conclude(stream, message.new(fields))
+end
+
+--- The next message, waiting for it if need be; nil after the result. Raises if the query fails.
+---@return luagent.Message?
+function Stream:next()
+  local connection = self.session.connection
+  while not self.over do
+    local msg, kind
+    if self.burst == BURST then
+      self.burst = 0
+      task.wait(nil, 0)
+    end
+    if self.turn and connection.native then
+      msg, kind = connection.native:message(self.turn)
+    end
+    if msg then
+      self.burst = self.burst + 1
+      if kind == "result" then return conclude(self, msg) end
+      if kind then msg.type = "interim_result" end
+      local observe = observers[msg.type]
+      if observe then observe(self, msg) end
+      return msg
+    elseif msg == false then
+      self.session:log_junk(kind)
+    elseif self.failure or connection.failure then
+      raise(self, self.failure or connection.failure)
+    elseif self.ended then
+      if not self.interrupted then raise(self, errors.new("execution", "the CLI dropped the prompt without running it")) end
+      return never_ran(self)
+    elseif not self.over then
+      self.burst = 0
+      task.wait(connection.changed)
+    end
+  end
+end
+Stream.__call = Stream.next
+
+--- Reads to the end, and returns the result.
+---@return luagent.Result
+function Stream:wait()
+  local _ <close> = self
+  repeat until not self:next()
+  if self.failure or not self.result then error(self.failure or errors.new("cancelled", "the stream was closed"), 0) end
+  return self.result
+end
+
+--- What `query` returns: `for` then closes the stream when the loop is left.
+---@param stream luagent.Stream
+---@return luagent.Stream, nil, nil, luagent.Stream
+function M.iterate(stream) return stream, nil, nil, stream end
+
+return M

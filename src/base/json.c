@@ -1,0 +1,228 @@
+#include "base/json.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <locale.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/utf8.h"
+
+enum { SAFE_DIGITS = 15 };
+
+static bool arena_hooks;
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct arena *parsing;
+
+static void *hook_malloc(size_t size) { return parsing ? arena_alloc(parsing, size) : malloc(size); }
+
+static void hook_free(void *block) {
+  if (!parsing) free(block);
+}
+
+void json_use_arena(void) {
+  cJSON_InitHooks(&(cJSON_Hooks){hook_malloc, hook_free});
+  arena_hooks = true;
+}
+
+/* strtod and printf follow the locale; JSON does not. The C locale is static, so this cannot fail. */
+static locale_t locale_enter(void) { return uselocale(newlocale(LC_ALL_MASK, "C", NULL)); }
+
+static void locale_leave(locale_t outer) { freelocale(uselocale(outer)); }
+
+/* The code unit of the \uXXXX escape at `p`, or -1. */
+static long escape_at(const char *p, const char *end) {
+  if (end - p < 6 || p[0] != '\\' || p[1] != 'u') return -1;
+  char digits[5] = {p[2], p[3], p[4], p[5], '\0'};
+  return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+}
+
+static bool is_surrogate(long unit) { return unit >= 0xD800 && unit <= 0xDFFF; }
+
+static bool is_pair(const char *p, const char *end) {
+  return escape_at(p, end) >> 10 == 0xD800 >> 10 && escape_at(p + 6, end) >> 10 == 0xDC00 >> 10;
+}
+
+static const char *mark_string_byte(struct buffer *out, const char *p, const char *end) {
+  long unit = escape_at(p, end);
+  size_t len = *p == '\\' && end - p > 1 ? 2 : 1;
+  if (is_pair(p, end)) {
+    len = 12;
+  } else if (unit == 0) {
+    buffer_append(out, (unsigned char[]){JSON_MARK, JSON_MARK_NUL}, 2);
+    return p + 6;
+  } else if (is_surrogate(unit)) {
+    buffer_append(out, (unsigned char[]){0xED, 0x80 | ((unit >> 6) & 0x3F), 0x80 | (unit & 0x3F)}, 3);
+    return p + 6;
+  } else if ((unsigned char)*p == JSON_MARK) {
+    buffer_append(out, (unsigned char[]){JSON_MARK, JSON_MARK_SELF}, 2);
+    return p + 1;
+  }
+  buffer_append(out, p, len);
+  return p + len;
+}
+
+static const char *mark_number(struct buffer *out, const char *start, const char *end) {
+  const char *p = start + 1;
+  bool integer = true;
+  for (; p < end && strchr("0123456789+-.eE", *p); p++) integer = integer && isdigit((unsigned char)*p);
+  bool marked = integer && p - start > SAFE_DIGITS;
+  if (marked) buffer_append(out, (unsigned char[]){'"', JSON_MARK, JSON_MARK_INTEGER}, 3);
+  buffer_append(out, start, (size_t)(p - start));
+  if (marked) buffer_puts(out, "\"");
+  return p;
+}
+
+static void mark(struct buffer *out, const char *p, const char *end, bool long_integers) {
+  bool in_string = false;
+  while (p < end) {
+    if (in_string && *p != '"') {
+      p = mark_string_byte(out, p, end);
+    } else if (long_integers && (*p == '-' || isdigit((unsigned char)*p))) {
+      p = mark_number(out, p, end);
+    } else {
+      in_string ^= *p == '"';
+      buffer_append(out, p++, 1);
+    }
+  }
+}
+
+static bool parse_plain(struct json_doc *doc, const char *text, size_t len) {
+  const char *stop = text;
+  arena_init(&doc->arena);
+  doc->in_arena = arena_hooks;
+  parsing = arena_hooks ? &doc->arena : NULL;
+  locale_t outer = locale_enter();
+  doc->root = cJSON_ParseWithLengthOpts(text, len, &stop, false);
+  locale_leave(outer);
+  parsing = NULL;
+  while (doc->root && stop < text + len && isspace((unsigned char)*stop)) stop++;
+  if (doc->root && stop == text + len) return true;
+  doc->error_at = (size_t)(stop - text);
+  json_release(doc);
+  return false;
+}
+
+bool json_parse(struct json_doc *doc, const char *text, size_t len, bool long_integers) {
+  const char *nul = memchr(text, 0, len);
+  doc->marked = false;
+  doc->error_at = nul ? (size_t)(nul - text) : 0;
+  if (nul || !len) return false;
+
+  if (!long_integers && !(memchr(text, '\\', len) && memmem(text, len, "\\u0000", 6))) {
+    if (parse_plain(doc, text, len)) return true;
+    if (!is_surrogate(escape_at(text + doc->error_at, text + len))) return false;
+  }
+  struct buffer marked = {0};
+  mark(&marked, text, text + len, long_integers);
+  doc->marked = true;
+  bool ok = !marked.failed && parse_plain(doc, marked.data, marked.len);
+  buffer_free(&marked);
+  return ok;
+}
+
+void json_release(struct json_doc *doc) {
+  if (!doc->in_arena) cJSON_Delete(doc->root);
+  arena_free(&doc->arena);
+  doc->root = NULL;
+}
+
+const cJSON *json_get(const cJSON *object, const char *key) {
+  return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+}
+
+const char *json_get_string(const cJSON *object, const char *key) {
+  const cJSON *member = json_get(object, key);
+  return member && cJSON_IsString(member) ? member->valuestring : "";
+}
+
+/* What cannot pass through the printer becomes JSON_MARK and four hex digits; json_print makes it \uXXXX. */
+static const char *copy_printable(struct arena *arena, const char *text, size_t len) {
+  char *copy = arena_alloc(arena, len * 5 + 1);
+  if (!copy) return NULL;
+  char *out = copy;
+  for (size_t i = 0; i < len;) {
+    uint32_t point = UTF8_REPLACEMENT;
+    size_t width = utf8_decode(text + i, len - i, &point);
+    if (!width || !point || is_surrogate(point)) {
+      out += sprintf(out, "%c%04x", JSON_MARK, point);
+    } else {
+      memcpy(out, text + i, width);
+      out += width;
+    }
+    i += width ? width : 1;
+  }
+  *out = '\0';
+  return copy;
+}
+
+const char *json_printable(struct arena *arena, const char *text, size_t len, size_t *size) {
+  if (memchr(text, 0, len) || utf8_valid_prefix(text, len) < len) {
+    *size += len * 6 + 2;
+    return copy_printable(arena, text, len);
+  }
+  size_t extra = 2;
+  for (size_t i = 0; i < len; i++)
+    extra += ((unsigned char)text[i] < ' ') * 5U + (text[i] == '"') + (text[i] == '\\');
+  *size += len + extra;
+  return text;
+}
+
+void json_format_number(char out[32], double number) {
+  locale_t outer = locale_enter();
+  int digits = number == floor(number) && fabs(number) <= 0x1p53 ? 17 : 15;
+  do snprintf(out, 32, "%.*g", digits++, number);
+  while (digits <= 17 && strtod(out, NULL) != number);
+  locale_leave(outer);
+}
+
+static void expand_marks(struct buffer *out, size_t from) {
+  size_t marks = 0;
+  for (size_t i = from; i < out->len; i++) marks += (unsigned char)out->data[i] == JSON_MARK;
+  if (!buffer_reserve(out, marks)) return;
+  const char *read = out->data + out->len;
+  out->len += marks;
+  char *write = out->data + out->len;
+  for (*write = '\0'; write > read;) {
+    if ((unsigned char)*--read == JSON_MARK) {
+      *--write = 'u';
+      *--write = '\\';
+    } else {
+      *--write = *read;
+    }
+  }
+}
+
+void json_print(struct buffer *out, const cJSON *root, size_t size) {
+  size += 8; /* cJSON asks for a little more than it writes */
+  if (size > INT_MAX) out->failed = true;
+  if (!buffer_reserve(out, size)) return;
+  char *text = out->data + out->len;
+  if (!cJSON_PrintPreallocated((cJSON *)root, text, (int)size, false)) {
+    out->failed = true;
+    return;
+  }
+  size_t len = strlen(text);
+  out->len += len;
+  if (memchr(text, JSON_MARK, len)) expand_marks(out, out->len - len);
+}
+
+void json_print_scalar(struct buffer *out, const cJSON *item) {
+  if (item && cJSON_IsString(item)) {
+    struct arena arena;
+    arena_init(&arena);
+    size_t size = 0;
+    const char *text = json_printable(&arena, item->valuestring, strlen(item->valuestring), &size);
+    json_print(out, &(cJSON){.type = cJSON_String, .valuestring = (char *)text}, size);
+    out->failed |= !text;
+    arena_free(&arena);
+  } else if (item && cJSON_IsNumber(item) && isfinite(item->valuedouble)) {
+    char number[32];
+    json_format_number(number, item->valuedouble);
+    buffer_puts(out, number);
+  } else {
+    buffer_puts(out, "null");
+  }
+}
