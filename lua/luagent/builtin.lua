@@ -7,6 +7,9 @@ local M = {}
 ---@field writes? string The input field with the path that it writes.
 ---@field searches? boolean It reads all that is under that path; the working directory if there is none.
 ---@field runs? string The input field with a shell command.
+---@field foreign? boolean That command is not in the language of sh.
+---@field globs? string The input field with a pattern of paths.
+---@field mentions? string The input field with text in which the CLI expands @path.
 ---@field looks? boolean It changes nothing, on this machine or elsewhere.
 ---@field stateless? boolean It leaves nothing in the CLI process that /clear does not remove.
 
@@ -15,7 +18,7 @@ M.tools = {
   ToolSearch = { plumbing = true, looks = true, stateless = true },
   StructuredOutput = { plumbing = true, looks = true, stateless = true },
   Read = { reads = "file_path", looks = true, stateless = true },
-  Glob = { reads = "path", searches = true, looks = true, stateless = true },
+  Glob = { reads = "path", globs = "pattern", searches = true, looks = true, stateless = true },
   Grep = { reads = "path", searches = true, looks = true, stateless = true },
   LSP = { reads = "filePath", looks = true },
   Edit = { writes = "file_path", stateless = true },
@@ -26,7 +29,12 @@ M.tools = {
   Workflow = { reads = "scriptPath" },
   Bash = { runs = "command" },
   Monitor = { runs = "command" },
-  PowerShell = { runs = "command" },
+  PowerShell = { runs = "command", foreign = true },
+  Skill = { mentions = "args" },
+  CronCreate = { mentions = "prompt" },
+  ScheduleWakeup = { mentions = "prompt" },
+  MultiEdit = { writes = "file_path" },
+  ReadMcpResourceDirTool = { looks = true, stateless = true },
   WebFetch = { looks = true },
   WebSearch = { looks = true, stateless = true },
   ListMcpResourcesTool = { looks = true, stateless = true },
@@ -40,8 +48,8 @@ M.tools = {
   TaskList = { looks = true, stateless = true },
   CronList = { looks = true, stateless = true },
 }
-for name in ([[Skill TaskStop TaskOutput CronCreate CronDelete ScheduleWakeup EnterPlanMode ExitPlanMode EnterWorktree
-  ExitWorktree SendMessage ListAgents PushNotification RemoteTrigger ReportFindings MultiEdit]]):gmatch "%S+" do
+for name in ([[TaskStop TaskOutput CronDelete EnterPlanMode ExitPlanMode EnterWorktree
+  ExitWorktree SendMessage ListAgents PushNotification RemoteTrigger ReportFindings]]):gmatch "%S+" do
   M.tools[name] = {}
 end
 

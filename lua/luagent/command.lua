@@ -4,19 +4,7 @@ local errors = require "luagent.errors"
 local loader = require "luagent.loader"
 local task = require "luagent.task"
 
-local USAGE = [[
-Usage: luagent [OPTION]... SCRIPT.lua [ARG]...
-       luagent [OPTION]... -e CODE [ARG]...
-
-Runs a Claude agent that is written in Lua.
-
-Options:
-  --mock MODEL.lua   talk to a scripted model in place of Claude
-  -v, --version      print the version
-  -h, --help         print this
-]]
-
-local takes_value = { ["--mock"] = "mock", ["-e"] = "code" }
+local takes_value = { ["--mock"] = "mock", ["--record"] = "record", ["--replay"] = "replay", ["-e"] = "code" }
 
 ---@param text string
 local function complain(text) io.stderr:write("luagent: ", require("luagent.text").printable(text), "\n") end
@@ -29,11 +17,18 @@ local function usage_error(problem)
 end
 
 ---@param chosen table<string, string>
----@param chunk function?
-local function run(chosen, chunk)
+local function run(chosen)
   if chosen.mock then require("luagent.mock").install(chosen.mock) end
-  if chosen.code then chunk = assert(load(chosen.code, "=(command line)", "t")) end
-  (chunk or loader.load(arg[0]))(table.unpack(arg))
+  if chosen.record or chosen.replay then require("luagent.recording").install(chosen.record, chosen.replay) end
+  local chunk = chosen.code and assert(load(chosen.code, chosen.name or "=(command line)", "t")) or loader.load(arg[0])
+  chunk(table.unpack(arg))
+end
+
+---@param script luagent.Task
+---@return string
+local function failure_text(script)
+  if errors.is(script.error) then return tostring(script.error) end
+  return errors.text(script.error) .. (script.traceback and "\n" .. script.traceback:gsub("\n[^\n]*luagent/command.lua.*", "") or "")
 end
 
 ---@param argv string[] The program's name is at 0.
@@ -42,7 +37,7 @@ return function(argv)
   local chosen, at = {}, 1
   while argv[at] and argv[at]:find "^%-" and not chosen.code do
     local flag, value = argv[at]:match "^([^=]*)=?(.*)$"
-    if flag == "-h" or flag == "--help" then return io.write(USAGE) and 0 or 1 end
+    if flag == "-h" or flag == "--help" then return io.write(require("luagent.bundled").usage()) and 0 or 1 end
     if flag == "-v" or flag == "--version" then return io.write("luagent ", core.version, "\n") and 0 or 1 end
     if not takes_value[flag] then return usage_error("there is no option " .. flag) end
     if flag == argv[at] then
@@ -53,13 +48,20 @@ return function(argv)
   end
   if chosen.code then at = at - 1 end
   if not argv[at] then return usage_error "name a script to run" end
-  if not (chosen.code or require("luv").fs_stat(argv[at])) then return usage_error("there is no script " .. argv[at]) end
+  if chosen.replay and (chosen.record or chosen.mock) then return usage_error "--replay runs no CLI, so it goes without --record and --mock" end
+
+  -- A bundled name wins over a file: the working directory may be a checkout that nobody has vetted.
+  local bundled = not chosen.code and core.file(("scripts/%s.lua"):format(argv[at]))
+  if bundled then
+    chosen.code, chosen.name = bundled, ("@scripts/%s.lua"):format(argv[at])
+  elseif not (chosen.code or require("luv").fs_stat(argv[at])) then
+    return usage_error("there is no script " .. argv[at] .. require("luagent.names").suggest(argv[at], require("luagent.tables").set(require("luagent.bundled").names())))
+  end
 
   -- As in the stock interpreter: the script is at 0, and the program at the lowest index.
   rawset(_G, "arg", table.move(argv, 0, #argv, -at, {}))
   local script = task.attempt(nil, false, run, chosen)
   if script.ok then return io.stdout:flush() and 0 or 1 end
-  local traceback = script.traceback and not errors.is(script.error) and script.traceback:gsub("\n[^\n]*luagent/command.lua.*", "")
-  complain((errors.is(script.error) and tostring(script.error) or errors.text(script.error)) .. (traceback and "\n" .. traceback or ""))
+  complain(failure_text(script))
   return 1
 end

@@ -81,7 +81,8 @@ end
 ---@param data string
 function M.write_all(fd, data)
   while #data > 0 do
-    data = data:sub(M.must(uv.fs_write(fd, data, -1)) + 1)
+    local written, problem, code = uv.fs_write(fd, data, -1)
+    if code == "EAGAIN" then uv.sleep(1) else data = data:sub(M.must(written, problem) + 1) end
   end
 end
 

@@ -18,7 +18,11 @@ local BACKSTOP_SECONDS = 10
 ---@class luagent.Guard
 ---@field options luagent.Options
 ---@field chains table<string, luagent.Chain>
+---@field gates? luagent.Gates
+---@field audit? luagent.Audit
 ---@field report luagent.Report
+---@field contested? fun(event: table): boolean Whether hooks that are not ours may rewrite a call after we have judged it.
+---@field asked table<string, { event: table, input: table, behavior?: string, forced?: boolean }> Calls that may prompt, by id.
 ---@field opening? luagent.Verdict What SessionStart hooks said at the start, which goes with the first prompt.
 ---@field resuming? { tool_use_id: string, verdict: luagent.Verdict, seen?: boolean } The answer to a deferred call.
 local Guard = {}
@@ -26,7 +30,7 @@ Guard.__index = Guard
 
 ---@param options luagent.Options
 ---@return luagent.Report
-local function reporter(options)
+function M.reporter(options)
   return function(who, err, traceback)
     local failure = { callback = who, message = errors.text(err), error = err, traceback = traceback }
     if options.on_error and task.attempt(chains.DEFAULT_TIMEOUT, true, options.on_error, failure).ok then return end
@@ -35,24 +39,42 @@ local function reporter(options)
 end
 
 ---@param options luagent.Options Already resolved.
+---@param gated? boolean Whether it needs gates even if the options ask for none.
 ---@return luagent.Guard
-function M.new(options)
-  return setmetatable({ options = options, chains = chains.compile(options.hooks), report = reporter(options) }, Guard)
+function M.new(options, gated)
+  local self = setmetatable({ options = options, chains = chains.compile(options.hooks), report = M.reporter(options), asked = {} }, Guard)
+  local complete = options.allowed_tools and (options.permission_mode == "bypassPermissions" or options.allow_dangerously_skip_permissions)
+  if options.policy or options.dry_run or complete or gated then
+    local home = (options.env or {}).HOME or options.mock and options.mock.home or options.user and select(3, require("luagent.core").user(options.user)) or nil
+    local place = { root = require("luagent.files").absolute(options.cwd or "."), home = home, remote = options.command ~= nil }
+    self.gates = require("luagent.gates").new(options, self.report, place, complete)
+  end
+  self.audit = options.audit and require("luagent.audit").open(options.audit)
+  return self
+end
+
+--- The events that must reach it, each with its time limit and, if only some names matter, those.
+---@return table<string, { timeout: integer, matcher?: string }>
+function Guard:needs()
+  local needed = { UserPromptSubmit = self.chains.SessionStart, PreToolUse = self.resuming or self.gates or self.audit }
+  local needs = {}
+  for name in pairs(tables.merge(self.chains, needed)) do
+    local chain = self.chains[name] or { timeout = 0 }
+    local ours = needed[name] and chains.DEFAULT_TIMEOUT * (2 + #(self.gates and self.gates.list or {})) or 0
+    needs[name] = {
+      matcher = not needed[name] and chain.names and chain.names[1] and table.concat(chain.names, "|") or nil,
+      timeout = math.ceil(math.min(chain.timeout + ours + BACKSTOP_SECONDS, 1e6)),
+    }
+  end
+  return needs
 end
 
 --- The `hooks` of the initialize request: one callback for each event, which runs that event's chain.
 ---@return table?
 function Guard:registration()
-  local needed = { UserPromptSubmit = self.chains.SessionStart, PreToolUse = self.resuming }
   local registration = {}
-  for name in pairs(tables.merge(self.chains, needed)) do
-    local chain = self.chains[name] or { timeout = 0 }
-    registration[name] = { {
-      hookCallbackIds = { name },
-      matcher = not needed[name] and chain.names and chain.names[1] and table.concat(chain.names, "|") or nil,
-      timeout = math.ceil(math.min(chain.timeout + BACKSTOP_SECONDS, 1e6)),
-      onFailure = events[name].gate and "block" or nil,
-    } }
+  for name, need in pairs(self:needs()) do
+    registration[name] = { tables.merge(need, { hookCallbackIds = { name }, onFailure = events[name].gate and "block" or nil }) }
   end
   -- The CLI would race this hook against can_use_tool, so `on_permission` runs it first.
   if self:answers_prompts() and self.options.permission_prompts ~= "none" then registration.PermissionRequest = nil end
@@ -63,30 +85,93 @@ end
 ---@return boolean
 function Guard:answers_prompts()
   local options = self.options
-  return not options.permission_prompt_tool_name and (options.can_use_tool or options.on_question or self.chains.PermissionRequest) ~= nil
+  return not options.permission_prompt_tool_name and (options.can_use_tool or options.on_question or self.chains.PermissionRequest or self.gates) ~= nil
 end
 
 --- Settings without which the CLI could skip the guards.
 ---@return table
-function Guard:required_settings() return self:registration() and { env = { CLAUDE_CODE_SIMPLE = "0" } } or {} end
+function Guard:required_settings()
+  local needed = self.gates and self.gates:required_settings() or {}
+  needed.env = self:registration() and { CLAUDE_CODE_SIMPLE = "0" }
+  -- The CLI watches for these two only if a settings file has a hook for them.
+  for _, name in ipairs { "FileChanged", "CwdChanged" } do
+    local need = self:needs()[name]
+    if need then needed.hooks = tables.merge(needed.hooks, { [name] = { { matcher = need.matcher, hooks = { { type = "command", command = "true" } } } } }) end
+  end
+  return needed
+end
 
---- Runs an event's hooks.
+--- What follows the PreToolUse hooks.
 ---@param event table
 ---@param ctx table
----@return luagent.Verdict
-function Guard:decide(event, ctx)
-  local name = event.hook_event_name
-  local chain, resuming = self.chains[name], self.resuming
-  local verdict = chain and chains.run(chain, event, ctx, self.report) or verdicts.new {}
-  if name == "UserPromptSubmit" and self.opening and verdict.behavior ~= "deny" then
-    verdicts.add(self.opening, verdict)
-    verdict, self.opening = self.opening, nil
-  elseif name == "PreToolUse" and resuming and resuming.tool_use_id == event.tool_use_id then
+---@param verdict luagent.Verdict
+---@param trail? table[]
+function Guard:decide_call(event, ctx, verdict, trail)
+  local resuming = self.resuming and self.resuming.tool_use_id == event.tool_use_id and self.resuming
+  if resuming then
     if verdict.behavior ~= "deny" then verdict.behavior = nil end
     verdicts.add(verdict, resuming.verdict)
     resuming.seen = true
+    if trail then table.insert(trail, { guard = "resume_deferred", verdict = resuming.verdict }) end
+  end
+  if self.gates and verdict.behavior ~= "deny" then
+    local judged = self.gates:judge(event, verdict.updated_input or event.tool_input, ctx, trail)
+    if resuming and judged.behavior == "ask" then judged.behavior = nil end
+    verdicts.add(verdict, judged)
+  end
+  if self.audit then self.audit:decided("before", event, ctx, verdict, trail or {}) end
+  if not (self.gates or self.audit) or verdict.behavior == "deny" or verdict.behavior == "defer" then return end
+
+  -- Only the permission prompt sees the input that other hooks leave, so then every call is decided there.
+  local forced = self.gates and self.contested and self.contested(event)
+  if forced or verdict.behavior ~= "allow" or event.tool_name == "AskUserQuestion" then
+    self.asked[event.tool_use_id or ""] = { event = event, input = verdict.updated_input or event.tool_input, behavior = verdict.behavior, forced = forced }
+  end
+  if forced then verdict.behavior = "ask" end
+end
+
+--- A rewritten input meets the gates' denials again.
+---@param event table
+---@param ctx table
+---@param verdict luagent.Verdict
+---@param trail? table[]
+function Guard:recheck(event, ctx, verdict, trail)
+  if not (self.gates and verdict.updated_input and verdict.behavior == "allow") then return end
+  local judged = self.gates:judge(event, verdict.updated_input, ctx, trail)
+  verdicts.add(verdict, judged.behavior == "deny" and judged or verdicts.new { updated_input = judged.updated_input })
+end
+
+--- Runs an event's hooks, and all that follows them.
+---@param event table
+---@param ctx table
+---@param trail? table[]
+---@return luagent.Verdict
+function Guard:decide(event, ctx, trail)
+  local name = event.hook_event_name
+  local chain = self.chains[name]
+  trail = trail or self.audit and {}
+  local verdict = chain and chains.run(chain, event, ctx, self.report, trail) or verdicts.new {}
+  if name == "PreToolUse" then
+    self:decide_call(event, ctx, verdict, trail)
+  elseif name == "PermissionRequest" then
+    self:recheck(event, ctx, verdict, trail)
+  elseif name == "UserPromptSubmit" and self.opening and verdict.behavior ~= "deny" then
+    verdicts.add(self.opening, verdict)
+    verdict, self.opening = self.opening, nil
   end
   return verdict
+end
+
+---@param name string
+---@param event table
+---@param fn function
+---@return luagent.Verdict
+function Guard:fail_closed(name, event, fn, ...)
+  local ok, verdict = pcall(fn, ...)
+  if ok then return verdict end
+  if task.current().cancelled then error(verdict, 0) end
+  self.report("the " .. name .. " guard", verdict)
+  return chains.fallback(name, event, "a guard") or verdicts.new {}
 end
 
 --- The hook output for an event, whatever goes wrong.
@@ -94,44 +179,8 @@ end
 ---@param ctx table
 ---@return table output, luagent.Verdict verdict
 function Guard:on_hook(event, ctx)
-  local name = event.hook_event_name
-  local ok, verdict = pcall(self.decide, self, event, ctx)
-  if not ok then
-    if task.current().cancelled then error(verdict, 0) end
-    self.report("the " .. name .. " guard", verdict)
-    verdict = chains.fallback(name, event, "a guard") or verdicts.new {}
-  end
-  return wire.write(name, verdict), verdict
-end
-
----@param options luagent.Options
----@param input table
----@param ctx table
----@return luagent.Verdict
-local function ask_questions(options, input, ctx)
-  local answers = {}
-  for _, question in ipairs(input.questions) do
-    local answer = options.on_question(json.copy(question), ctx)
-    if answer ~= nil then require("luagent.typecheck").check(answer, "string|string[]", "the answer of on_question") end
-    answers[question.question] = type(answer) == "table" and table.concat(answer, ", ") or answer
-  end
-  return verdicts.make.allow { updated_input = tables.merge(input, { answers = answers }) }
-end
-
----@param options luagent.Options
----@param request table
----@param ctx table
----@return luagent.Verdict
-local function ask_script(options, request, ctx)
-  if request.tool_name == "AskUserQuestion" and options.on_question then return ask_questions(options, request.input, ctx) end
-  if not options.can_use_tool then return verdicts.make.deny "This needs approval, and there is nobody to ask." end
-  local answer = options.can_use_tool(request.tool_name, json.copy(request.input), ctx)
-  local verdict = verdicts.coerce(answer)
-  if not verdict or (verdict.behavior ~= "allow" and verdict.behavior ~= "deny") then
-    error(("it returned %s; return agent.allow() or agent.deny()"):format(type(answer) == "table" and "a table that decides nothing" or tostring(answer)), 0)
-  end
-  json.encode(verdict.updated_input)
-  return verdict
+  local verdict = self:fail_closed(event.hook_event_name, event, self.decide, self, event, ctx)
+  return wire.write(event.hook_event_name, verdict), verdict
 end
 
 --- The answer to a `can_use_tool` request, whatever goes wrong.
@@ -139,20 +188,26 @@ end
 ---@param ctx table
 ---@return table answer, luagent.Verdict verdict
 function Guard:on_permission(request, ctx)
-  local verdict = verdicts.new {}
-  if self.chains.PermissionRequest then
-    local event = tables.merge(request, { hook_event_name = "PermissionRequest", tool_input = request.input })
-    event.session_id, event.subtype, event.input = ctx.session and ctx.session.id, nil, nil
-    verdict = select(2, self:on_hook(event, ctx))
-  end
-  if not verdict.behavior then
-    request = tables.merge(request, { input = verdict.updated_input })
-    local attempt = task.attempt(nil, false, ask_script, self.options, request, ctx)
-    if not attempt.ok then self.report("can_use_tool", attempt.error, attempt.traceback) end
-    verdicts.add(verdict, attempt.ok and attempt.values[1] or verdicts.make.deny "Blocked, because can_use_tool failed.")
-  end
+  local verdict = self:fail_closed("PermissionRequest", request, require "luagent.approval", self, request, ctx)
   verdict.interrupt = verdict.interrupt or verdict.stop ~= nil or nil
   return verdicts.permission(verdict), verdict
+end
+
+--- Is given each message with the results of tools.
+---@param msg table
+---@param ctx table
+function Guard:on_outcome(msg, ctx)
+  for _, result in ipairs(require("luagent.message").blocks(msg, "tool_result")) do
+    self.asked[result.tool_use_id or ""] = nil
+  end
+  if not self.audit then return end
+  local ok, err = pcall(self.audit.finished, self.audit, msg, ctx)
+  if not ok then self.report("audit", err) end
+end
+
+function Guard:close()
+  local ok, err = pcall(function() return self.audit and self.audit:close() end)
+  if not ok then self.report("audit", err) end
 end
 
 return M

@@ -37,6 +37,12 @@ function M.decode(text)
   return value
 end
 
+--- Indented text. Members keep the order that they have in `like`, an earlier text of the same value.
+---@param value any
+---@param like? string
+---@return string
+function M.pretty(value, like) return require "luagent.pretty"(value, like) end
+
 --- Marks a table as a list, which matters when it is empty.
 ---@generic T: table
 ---@param items? T

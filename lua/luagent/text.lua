@@ -35,4 +35,11 @@ end
 ---@return string
 function M.quote(word) return word:find "^[%w_./:,+@%%-]+$" and word or "'" .. word:gsub("'", [['\'']]) .. "'" end
 
+--- Now, in ISO 8601 with milliseconds.
+---@return string
+function M.timestamp()
+  local seconds, microseconds = require("luv").gettimeofday()
+  return os.date("!%Y-%m-%dT%H:%M:%S", math.tointeger(seconds)) .. (".%03dZ"):format(microseconds // 1000)
+end
+
 return M

@@ -134,7 +134,7 @@ describe("hook events", function()
 
   it("ConfigChange keeps a changed settings file from applying", function()
     local hooks, seen = recording { ConfigChange = agent.deny() }
-    local world = h.world({ h.bash "echo [$CHANGED]", "done" }, { [".claude/settings.json"] = "{}" })
+    local world = h.world({ h.bash 'echo "[$CHANGED]"', "done" }, { [".claude/settings.json"] = "{}" })
     local session <close> = world:session { hooks = hooks, setting_sources = { "project" }, allowed_tools = { "Bash" } }
     agent.sleep(1.5)
     h.write(world.dir .. "/.claude/settings.json", '{"env":{"CHANGED":"yes"}}')

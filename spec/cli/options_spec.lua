@@ -60,7 +60,8 @@ end)
 describe("the tools' options:", function()
   it("tools: unset, empty and filled are three things", function()
     assert.same({}, request({ tools = {} }).tools)
-    assert.same({ "Glob", "Read" }, require("luagent.tables").keys(request({ tools = { "Read", "Glob" } }).tools))
+    local some = request({ tools = { "Read", "Glob" } }).tools
+    assert.same({ "Glob", "Read" }, { some.Glob.name, some.Read.name, some.Bash })
     assert.is_table(request({ tools = { type = "preset", preset = "claude_code" } }).tools.Bash)
   end)
 

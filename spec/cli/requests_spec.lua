@@ -65,11 +65,11 @@ describe("a session", function()
     local session <close>, world = open(done)
     session:run "go"
     session:rename_session "Renamed"
-    local colored = pcall(session.set_color, session, "blue")
+    h.raises("protocol", "Unsupported control request subtype: set_color", session.set_color, session, "blue")
     session:set_has_subscribers(true)
     session:close()
     local where = { config_dir = world.model.home .. "/.claude" }
-    assert.same({ "Renamed", true }, { agent.sessions.info(session.id, where).custom_title, colored })
+    assert.equal("Renamed", agent.sessions.info(session.id, where).custom_title)
   end)
 
   it("loads skills, output styles, plugins and a repository again", function()
@@ -177,9 +177,9 @@ describe("the CLI's own requests:", function()
   end)
 
   it("dialogs, on the wire", function()
-    local scenario = [[cli.prompt() cli.result(cli.initialize.supportedDialogKinds[1] .. cli.json.encode(cli.ask { subtype = "request_user_dialog", dialog_kind = "k", payload = { n = 1 } }.response, { keyorder = { "behavior" } })) cli.finish()]]
+    local scenario = [[cli.prompt() cli.result(cli.initialize.supportedDialogKinds[1] .. cli.json.encode(cli.ask { subtype = "request_user_dialog", dialog_kind = "k", payload = { x = 1 } }.response, { keyorder = { "behavior" } })) cli.finish()]]
     local function answered(callback) return agent.run("go", (h.fake(scenario, { supported_dialog_kinds = { "k" }, on_user_dialog = callback, on_error = type }))).text end
-    assert.equal('k{"behavior":"completed","result":2}', answered(function(dialog) return { behavior = "completed", result = dialog.payload.n + 1 } end))
+    assert.equal('k{"behavior":"completed","result":2}', answered(function(dialog) return { behavior = "completed", result = dialog.payload.x + 1 } end))
     assert.equal('k{"behavior":"cancelled"}', answered(function() error "boom" end))
   end)
 end)

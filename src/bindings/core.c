@@ -164,6 +164,7 @@ int core_open(lua_State *L) {
   core_open_watchdog(L);
   core_open_text(L);
   core_open_skim(L);
+  core_open_stdio(L);
   lua_pushliteral(L, LUAGENT_VERSION_TEXT);
   lua_setfield(L, -2, "version");
   return 1;

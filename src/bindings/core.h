@@ -51,6 +51,7 @@ void core_open_connection(lua_State *L);
 void core_open_exec(lua_State *L);
 void core_open_watchdog(lua_State *L);
 void core_open_skim(lua_State *L);
+void core_open_stdio(lua_State *L);
 void core_open_text(lua_State *L);
 
 int core_open(lua_State *L);

@@ -134,9 +134,10 @@ local decisions = {
       wire.decision, wire.reason = "block", verdicts.reason(verdict)
     end
   end,
-  elicit = function(verdict, _, specific)
+  elicit = function(verdict, wire, specific)
     if verdict.behavior == "deny" then
       specific.action, specific.content = "decline", nil
+      wire.decision, wire.reason = "block", verdicts.reason(verdict)
     end
   end,
 }

@@ -35,6 +35,7 @@ local clashes = {
   { "output_schema", "output_format", "they say the same thing" },
   { "can_use_tool", "permission_prompt_tool_name", "only one can answer permission prompts" },
   { "on_question", "permission_prompt_tool_name", "only one can answer permission prompts" },
+  { "policy", "permission_prompt_tool_name", "that tool could rewrite a call after the policy has judged it" },
   { "resume", "continue_conversation", "they name different conversations" },
   { "user", "command", "have the command change the user" },
 }

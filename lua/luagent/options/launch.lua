@@ -218,7 +218,8 @@ function M.plan(options, guard)
       TRACEPARENT = os.getenv "TRACEPARENT",
       TRACESTATE = os.getenv "TRACESTATE",
     },
-    initialize = { subtype = "initialize", hooks = guard:registration() },
+    -- Subagents' last replies are needed for their cost. The stream drops them unless they were asked for.
+    initialize = { subtype = "initialize", hooks = guard:registration(), forwardSubagentText = true },
     confirmations = {},
     servers = {},
   }, Launch)

@@ -18,11 +18,12 @@ named["luagent.Mode"] = { is = MODE }
 named["luagent.Effort"] = { is = EFFORT }
 named["luagent.SettingSource"] = { is = "'user'|'project'|'local'" }
 named["luagent.Hooks"] = { is = "table" }
-for _, name in ipairs { "CanUseTool", "OnQuestion", "OnElicitation", "OnDialog", "OnDryRun", "OnError", "OnLine", "Command" } do
+for _, name in ipairs { "CanUseTool", "OnQuestion", "OnElicitation", "OnDialog", "OnDryRun", "OnAudit", "OnError", "OnLine", "Command" } do
   named["luagent." .. name] = { is = "function" }
 end
 
 class("luagent.Server", "a server from agent.create_sdk_mcp_server")
+class("luagent.Policy", "a policy from agent.policy")
 class("luagent.Mock", "a model from mock.start")
 
 record("luagent.Thinking", {

@@ -98,6 +98,10 @@ return function(session)
     if session.active then session:fail_stream(session.active, errors.new("timeout", message)) end
   end
 
+  function events.outcome(_, msg)
+    if msg then task.start({ origin = session.origin }, session.guard.on_outcome, session.guard, msg, { job = session.job }) end
+  end
+
   function events.junk(_, line) session:log_junk(line) end
 
   function events.read(_, line)

@@ -68,6 +68,7 @@ function M.start(options, settings)
     timeout = options.timeout,
     background_timeout = options.background_timeout or settings.background_timeout,
     trace = log.enabled "debug",
+    watch = self.guard.gates or self.guard.audit,
   }), {
     origin = self.origin,
     events = session_events(self),
@@ -259,6 +260,7 @@ function Session:close()
   end
   self:attach_servers {}
   connection:close(self.ready and GRACE_SECONDS or 0)
+  self.guard:close()
   self.disown()
   M.open[self] = nil
 end

@@ -16,6 +16,22 @@ local function fire(session, event)
   return (select(2, session.guard:on_hook(event, { session = session, job = session.job })))
 end
 
+--- The test of whether a PreToolUse hook from a settings file, a plugin or a skill may run beside ours.
+---@param session luagent.Session
+---@param listing table
+---@return fun(event: table): boolean
+local function rivalry(session, listing)
+  local changeable = session.options.setting_sources[1] or session.options.plugins
+  return function(event)
+    if changeable or session.altered then listing = session:request "get_hooks_listing" end
+    changeable = changeable or event.tool_name == "Skill"
+    for _, hook in ipairs(listing.hooks or {}) do
+      if hook.event == "PreToolUse" then return true end
+    end
+    return false
+  end
+end
+
 ---@param session luagent.Session
 local function handshake(session)
   local connection, launch, options = session.connection, session.launch, session.options
@@ -31,9 +47,11 @@ local function handshake(session)
       errors.raise("protocol", "the CLI (version %s) did not apply %s; it may need an update", info.claude_code_version or "unknown", option)
     end
   end
-  if listing and connection:reply(listing, "get_hooks_listing").bareMode then
+  local hooks = listing and connection:reply(listing, "get_hooks_listing") or {}
+  if hooks.bareMode then
     errors.raise("options", "the CLI is in bare mode, which skips every hook; remove --bare or CLAUDE_CODE_SIMPLE")
   end
+  if session.guard.gates then session.guard.contested = rivalry(session, hooks) end
   if usage then session.total_cost = (connection:reply(usage, "get_usage").session or {}).total_cost_usd or 0 end
   if connection.failure then return end
   connection.native:started()

@@ -38,7 +38,7 @@ local rows = {
   { "list_models", "", "The models on offer.", pick = "models", harmless = true },
   { "get_binary_version", "", "The CLI's version.", harmless = true },
   { "rename_session", "title:string", "Sets the conversation's title." },
-  { "set_color", "color:string", "Sets the conversation's colour." },
+  { "set_color", "color:string", "Sets the conversation's colour. CLI 2.1.328 refuses it in this mode." },
   { "set_has_subscribers", "has_subscribers:boolean?", "Tells the CLI whether anyone is watching." },
   { "cancel_async_message", "message_uuid:string", "Takes back a message from `steer` that has not started.",
     pick = "cancelled" },

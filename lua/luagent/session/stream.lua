@@ -63,12 +63,12 @@ local function raise(stream, err)
   error(err, 0)
 end
 
---- What the result must report of the messages before it.
----@type table<string, fun(stream: luagent.Stream, msg: table)>
+--- Each notes what the result must report of a message, and returns true if the script is not to see it.
+---@type table<string, fun(stream: luagent.Stream, msg: table): any>
 local observers = {}
 
 function observers.assistant(stream, msg)
-  local body = msg.message
+  local body, calls = msg.message, false
   if msg.parent_tool_use_id then
     stream.tally = stream.tally or require("luagent.session.tally").new()
     stream.tally:count(msg)
@@ -76,8 +76,11 @@ function observers.assistant(stream, msg)
     stream.api_error = msg.error
   end
   for _, block in ipairs(type(body) == "table" and type(body.content) == "table" and body.content or {}) do
-    if block.type == "tool_use" and block.id then stream.tool_names[block.id] = block.name end
+    if block.type == "tool_use" and block.id then
+      stream.tool_names[block.id], calls = block.name, true
+    end
   end
+  return msg.parent_tool_use_id and not calls and not stream.session.options.forward_subagent_text
 end
 
 function observers.user(stream, msg)
@@ -139,8 +142,7 @@ function Stream:next()
       if kind == "result" then return conclude(self, msg) end
       if kind then msg.type = "interim_result" end
       local observe = observers[msg.type]
-      if observe then observe(self, msg) end
-      return msg
+      if not (observe and observe(self, msg)) then return msg end
     elseif msg == false then
       self.session:log_junk(kind)
     elseif self.failure or connection.failure then

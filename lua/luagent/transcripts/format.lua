@@ -27,13 +27,6 @@ function M.line(entry)
   return head .. (next(members) and "," or "") .. json.encode(members):sub(2)
 end
 
---- Now, as transcripts write times.
----@return string
-function M.timestamp()
-  local seconds, microseconds = require("luv").gettimeofday()
-  return os.date("!%Y-%m-%dT%H:%M:%S", math.tointeger(seconds)) .. (".%03dZ"):format(microseconds // 1000)
-end
-
 --- Seconds since 1970.
 ---@param timestamp any
 ---@return number?

@@ -228,7 +228,7 @@ end
 local function marker(archived)
   return function(id, where)
     local store, key = require_session(id, where)
-    local mark = { archived = archived, at = format.timestamp() }
+    local mark = { archived = archived, at = text.timestamp() }
     if store.set_sidecar then return store:set_sidecar(key, ARCHIVE_MARK, mark) end
     store:append(key, { format.line { type = "archived", mark = mark, sessionId = id } })
   end

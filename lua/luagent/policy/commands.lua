@@ -1,0 +1,175 @@
+--- Sets of rules on commands, such as Bash(git diff *).
+local tables = require "luagent.tables"
+
+local M = {}
+
+---@class luagent.CommandRule: luagent.Rule
+---@field words string[]
+---@field open boolean It ends in a * of its own, which also matches nothing.
+---@field pieces string[] The text between its stars.
+
+---@class luagent.CommandSet
+---@field by_program table<string, luagent.CommandRule[]> Under "*", those whose first word has a star.
+---@field lines table<string, luagent.Rule> Those without a star, by their whole text.
+local Set = {}
+Set.__index = Set
+
+local NONE = {}
+
+---@return luagent.CommandSet
+function M.set() return setmetatable({ by_program = {}, lines = {} }, Set) end
+
+---@param program string
+---@return string
+local function base(program) return program:match "[^/]*$" end
+
+--- Words as one text, in which only the spaces between them are spaces.
+---@param argv string[]
+---@param program? string In place of the first.
+---@return string
+local function line_of(argv, program)
+  local line = {}
+  for i, word in ipairs(argv) do
+    line[i] = (i == 1 and program or word):gsub(" ", "\1")
+  end
+  return table.concat(line, " ")
+end
+
+--- The words of a rule. Nil if it is more than one plain command.
+---@param text string
+---@return string[]?
+local function words_of(text)
+  local words = {}
+  if not text:find "[\"'\\$`;&|<>()\n]" then
+    for word in text:gmatch "%S+" do
+      words[#words + 1] = word
+    end
+    return words
+  end
+  local list = require("luagent.shell.grammar").parse(text)
+  local simple = list and #list == 1 and #list[1] == 1 and #list[1][1] == 1 and list[1][1][1]
+  if not simple or simple.kind ~= "simple" then return nil end
+  for i, word in ipairs(simple) do
+    if not word.pattern or word.pattern:find "%z" then return nil end
+    words[i] = word.pattern:gsub("\\(.)", "%1")
+  end
+  return words
+end
+
+--- Returns false for a rule that could never match.
+---@param text string
+---@param rule luagent.Rule
+---@return boolean
+function Set:add(text, rule)
+  text = text:gsub(":%*$", " *")
+  local words = words_of(text)
+  self.lines[text] = not text:find("*", 1, true) and rule or nil
+  if not (words and words[1]) then return self.lines[text] ~= nil and text:find "%S" ~= nil end
+  ---@cast rule luagent.CommandRule
+  rule.words, rule.open, rule.pieces = words, #words > 1 and words[#words] == "*", {}
+  for piece in (line_of(words) .. "*"):gmatch "([^*]*)%*" do
+    rule.pieces[#rule.pieces + 1] = piece
+  end
+  rule.exact = #rule.pieces == 1
+  local key = words[1]:find "[*=]" and "*" or base(words[1])
+  self.by_program[key] = self.by_program[key] or {}
+  table.insert(self.by_program[key], rule)
+  return true
+end
+
+---@param rule luagent.CommandRule
+---@param line string
+---@return boolean
+local function fits(rule, line)
+  local pieces = rule.pieces
+  if rule.exact then return line == pieces[1] end
+  if rule.open then line = line .. " " end
+  if line:sub(1, #pieces[1]) ~= pieces[1] then return false end
+  local at, last = #pieces[1] + 1, pieces[#pieces]
+  for i = 2, #pieces - 1 do
+    local from = line:find(pieces[i], at, true)
+    if not from then return false end
+    at = from + #pieces[i]
+  end
+  return #line - #last + 1 >= at and line:sub(#line - #last + 1) == last
+end
+
+---@param set luagent.CommandSet
+---@param program string
+---@param test fun(rule: luagent.CommandRule): any
+---@return luagent.CommandRule?
+local function first(set, program, test)
+  for _, key in ipairs { base(program), "*" } do
+    for _, rule in ipairs(set.by_program[key] or NONE) do
+      if test(rule) then return rule end
+    end
+  end
+end
+
+--- A rule that covers a command, whatever its unknown parts turn out to be.
+---@param argv string[]
+---@param naming? string Only a rule that spells this out.
+---@return luagent.Rule?
+function Set:covering(argv, naming)
+  local line, short = line_of(argv), argv[1]:match "^/bin/([^/]+)$" or argv[1]:match "^/usr/bin/([^/]+)$"
+  return first(self, argv[1], function(rule)
+    if argv[1]:find("..", 1, true) and rule.words[1] ~= argv[1] then return false end
+    if naming and not (" " .. table.concat(rule.words, " ") .. " "):find(naming, 1, true) then return false end
+    return fits(rule, line) or short and fits(rule, line_of(argv, short))
+  end)
+end
+
+--- Whether a command is that of an open rule, with its options in another order or among others.
+---@param rule luagent.CommandRule
+---@param argv string[]
+---@return boolean
+local function resembles(rule, argv)
+  if not rule.open or #rule.pieces > 2 or rule.words[1]:find "=" then return false end
+  local options, operands = {}, {}
+  for i = 2, #argv do
+    local word = argv[i]
+    options[word:match "^%-%-[^=]*" or word] = true
+    for letter in (word:match "^%-(%w+)$" or ""):gmatch "." do
+      options["-" .. letter] = true
+    end
+    operands[#operands + 1] = not word:find "^%-" and { text = word, may_be_value = argv[i - 1]:find "^%-[^=]*$" } or nil
+  end
+  local at = 1
+  for i = 2, #rule.words - 1 do
+    local word = rule.words[i]
+    if word:find "^%-%w+$" then
+      for letter in word:gmatch "%w" do
+        if not options["-" .. letter] then return false end
+      end
+    elseif word:find "^%-" then
+      if not options[word] then return false end
+    else
+      while operands[at] and operands[at].text ~= word and operands[at].may_be_value do
+        at = at + 1
+      end
+      if not operands[at] or operands[at].text ~= word then return false end
+      at = at + 1
+    end
+  end
+  return true
+end
+
+--- A rule that a command meets, wherever its program is; or nil and one that it may turn out to meet.
+---@param argv string[]
+---@return luagent.Rule?, luagent.Rule?
+function Set:catching(argv)
+  if not (self.by_program[base(argv[1])] or self.by_program["*"]) then return nil end
+  local line, short = line_of(argv), line_of(argv, base(argv[1]))
+  local spaced = short:gsub("\1", " ")
+  local met = first(self, argv[1], function(rule) return fits(rule, line) or fits(rule, short) or fits(rule, spaced) or resembles(rule, argv) end)
+  local known = not met and short:match "^(%Z*)%z"
+  if not known then return met end
+  local operands = tables.map(argv, function(word) return not word:find "^%-" and word or nil end)
+  return nil, first(self, argv[1], function(rule)
+    -- Options may come anywhere, so only a subcommand that differs rules it out.
+    local wanted, given = rule.words[2] or "*", operands[2] or "\0"
+    return wanted:find "^%-" or wanted:find("*", 1, true) or given:find "%z" or given == wanted or argv[2]:find "^%-"
+  end)
+end
+
+return M

@@ -1,0 +1,129 @@
+--- `agent.policy`: rules that see every tool call.
+local files = require "luagent.files"
+local judge = require("luagent.policy.judge").judge
+local paths = require "luagent.policy.paths"
+local rules = require "luagent.policy.rules"
+local tables = require "luagent.tables"
+local typecheck = require "luagent.typecheck"
+
+---@alias luagent.Decision "allow"|"ask"|"deny"|"pass"
+---@alias luagent.PolicyRule string|fun(tool_name: string, input: table, ctx: table): any
+
+---@class luagent.PolicySettings
+---@field allow? luagent.PolicyRule[]
+---@field ask? luagent.PolicyRule[]
+---@field deny? luagent.PolicyRule[]
+---@field default? "deny"|"ask"|"pass" For a call that no rule decides: "deny" if there is an allow list, else "pass".
+---@field root? string Where relative paths in rules start; by default, the folder that the run started in.
+
+---@class luagent.Policy
+---@field settings luagent.PolicySettings
+---@field allow luagent.Rules
+---@field ask luagent.Rules
+---@field deny luagent.Rules
+---@field default "deny"|"ask"|"pass"
+---@field root? string
+---@field has_paths boolean
+---@field restricts boolean Some rule could be broken by a part of a command.
+local Policy = { __name = "luagent.Policy" }
+Policy.__index = Policy
+
+local fields = { allow = "any[]?", ask = "any[]?", deny = "any[]?", default = "'deny'|'ask'|'pass'?", root = "string?" }
+
+---@param settings luagent.PolicySettings
+---@return luagent.Policy
+local function new(settings)
+  settings = typecheck.settings(settings, fields, "the policy")
+  local self = setmetatable({ settings = settings, root = settings.root and files.absolute(settings.root) }, Policy)
+  self.default, self.has_paths, self.restricts = settings.default or settings.allow and "deny" or "pass", false, false
+  for _, name in ipairs { "allow", "ask", "deny" } do
+    local list = rules.compile(settings[name], name)
+    self[name], self.has_paths = list, self.has_paths or list.path_rules[1] ~= nil
+    self.restricts = self.restricts or self.has_paths or list.strict and (list.has_commands or list.tools.Edit or list.tools.Read) ~= nil
+  end
+  return self
+end
+
+---@param policy luagent.Policy
+---@param ctx? table
+---@return table
+local function situate(policy, ctx)
+  ctx = tables.merge(ctx)
+  local root = files.absolute(policy.root or ctx.root or ctx.cwd or ".")
+  ctx.cwd, ctx.home = paths.normal(files.absolute(ctx.cwd or root)), ctx.home or os.getenv "HOME" or "/"
+  ctx.root = not ctx.remote and paths.real(root) or paths.normal(root)
+  return ctx
+end
+
+--- What the policy says about a call, and why. It runs nothing.
+---@param tool_name string
+---@param input? table
+---@param ctx? { cwd?: string, root?: string, home?: string } Functions in the policy get this too.
+---@return luagent.Decision
+---@return string reason
+function Policy:check(tool_name, input, ctx)
+  typecheck.check(tool_name, "string", "the tool's name")
+  return judge(self, require("luagent.builtin").aliases[tool_name] or tool_name, input or {}, situate(self, ctx))
+end
+
+--- A new policy with more rules, or another default or root.
+---@param more? luagent.PolicySettings
+---@return luagent.Policy
+function Policy:with(more)
+  local settings = tables.merge(self.settings, { default = self.default }, typecheck.settings(more, fields, "the policy"))
+  for _, name in ipairs { "allow", "ask", "deny" } do
+    settings[name] = tables.join(self.settings[name], (more or {})[name])
+  end
+  return new(settings)
+end
+
+--- The input of a Grep call, changed to leave out the files that may not be read; nil if there are none.
+---@param input table
+---@param ctx table
+---@return table?
+function Policy:narrow_search(input, ctx)
+  ctx = situate(self, ctx)
+  local given = require("luagent.text").trim(tostring(input.path or ".")):gsub("^~%f[/%z]", function() return ctx.home end)
+  local folder, globs = paths.real(paths.normal(files.absolute(given, ctx.cwd))) or "/", {}
+  for _, list in ipairs(files.kind(folder) == "directory" and { self.deny, self.ask } or {}) do
+    local sets = list:paths(ctx.root, ctx.home)
+    for _, set in ipairs { sets.Read, not paths.inside(folder, ctx.root) and sets["outside Read"] or nil } do
+      for _, glob in ipairs(set:globs_under(folder)) do
+        globs[#globs + 1] = "!**/" .. glob:gsub("[%s,{}]", "?") -- the CLI splits at spaces and commas
+      end
+    end
+  end
+  return globs[1] and tables.merge(input, { glob = table.concat(tables.join({ input.glob }, globs), " ") })
+end
+
+--- Its denials of reading, as rules for the CLI's settings: the CLI also reads files without a tool call.
+---@param ctx table
+---@return string[]
+function Policy:unreadable(ctx)
+  ctx = situate(self, ctx)
+  return tables.map(self.deny.path_rules, function(rule)
+    local folder, rest = rules.anchor(rule.path, ctx.root, ctx.home, true)
+    local pattern = (folder:gsub("[*?[%]\\]", "\\%0") .. "/" .. rest):gsub("/+", "/"):gsub("([^*])/%*%*$", "%1")
+    return rule.access == "Read" and ("Read(/%s)"):format(pattern) or nil
+  end)
+end
+
+---@class luagent.policy
+---@overload fun(settings: luagent.PolicySettings): luagent.Policy
+local M = { new = new }
+
+--- Lets an agent look and change nothing. It has no network, and reads only under the root.
+---@param more? luagent.PolicySettings
+---@return luagent.Policy
+function M.read_only(more) return new(require("luagent.policy.presets").read_only):with(more) end
+
+--- Lets an agent read, edit and move files in one folder, and nowhere else.
+---@param folder? string By default, the folder that the run started in.
+---@param more? luagent.PolicySettings
+---@return luagent.Policy
+function M.confined(folder, more)
+  typecheck.check(folder or ".", "string", "the folder")
+  return new(require("luagent.policy.presets").confined):with(tables.merge(more, { root = folder }))
+end
+
+return setmetatable(M --[[@as table]], { __call = function(_, settings) return new(settings) end })

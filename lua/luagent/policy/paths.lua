@@ -1,0 +1,201 @@
+--- Paths as the system would resolve them, and sets of path patterns.
+local tables = require "luagent.tables"
+local uv = require "luv"
+
+local M = {}
+
+local MOST_LINKS, MOST_ENTRIES = 40, 50000
+
+--- Names that are not files, and are always fine to use.
+M.streams = tables.set "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/zero /dev/urandom"
+
+--- An absolute path without ".", ".." or doubled slashes, by its text alone.
+---@param path string
+---@return string
+function M.normal(path)
+  if not (path:find("/.", 1, true) or path:find("//", 1, true) or path:sub(-1) == "/") then return path end
+  local kept = {}
+  for segment in path:gmatch "[^/]+" do
+    if segment == ".." then kept[#kept] = nil elseif segment ~= "." then kept[#kept + 1] = segment end
+  end
+  return "/" .. table.concat(kept, "/")
+end
+
+--- Where an absolute path leads, through links, also if its end does not exist yet. Nil if that depends on the
+--- process that opens it, or if it never ends.
+---@param path string
+---@param links? table<string, string|false> What is known already of which names are links.
+---@return string?
+function M.real(path, links)
+  local real, at, followed = "", 1, 0
+  links = links or {}
+  while #path <= 8192 do
+    local segment, after = path:match("([^/]+)()", at)
+    if not segment then return real == "" and "/" or real end
+    at = after
+    if segment == ".." then
+      real = real:match "^(.*)/" or ""
+    elseif segment ~= "." then
+      local name = real .. "/" .. segment
+      if links[name] == nil then links[name] = uv.fs_readlink(name) or false end
+      local target = links[name]
+      if target and (followed == MOST_LINKS or name:find "^/proc/") then return nil end
+      if target then
+        path, at, followed = target .. "/" .. path:sub(at), 1, followed + 1
+        real = target:sub(1, 1) == "/" and "" or real
+      else
+        real = name
+      end
+    end
+  end
+end
+
+--- Whether a path is a folder or is inside it.
+---@param path string
+---@param folder string
+---@return boolean
+function M.inside(path, folder) return folder == "/" or path == folder or path:sub(1, #folder + 1) == folder .. "/" end
+
+--- The Lua pattern for one segment of a glob.
+---@param glob string
+---@return string
+function M.segment(glob)
+  local parts, at = { "^" }, 1
+  while at <= #glob do
+    local negated, class, after = glob:match("^%[([!^]?)(%]?[^]]*)%]()", at)
+    local character = glob:sub(at, at)
+    if class and class ~= "" then
+      parts[#parts + 1], at = ("[%s%s]"):format(negated == "" and "" or "^", class:gsub("\\(.)", "%1"):gsub("[%%%]^]", "%%%0")), after
+    elseif character == "*" then
+      parts[#parts + 1], at = ".*", glob:match("^%*+()", at)
+    elseif character == "?" then
+      parts[#parts + 1], at = ".[\x80-\xBF]*", at + 1
+    else
+      at = at + (character == "\\" and 2 or 1)
+      parts[#parts + 1] = glob:sub(at - 1, at - 1):gsub("%p", "%%%0")
+    end
+  end
+  return table.concat(parts) .. "$"
+end
+
+--- Patterns, as a tree of their segments, so that the time to match does not grow with their number.
+---@class luagent.PathSet
+---@field names table<string, luagent.PathSet>
+---@field globs table<string, luagent.PathSet>
+---@field pattern? string Of the glob that leads here.
+---@field deep? luagent.PathSet What follows a **.
+---@field loops? boolean
+---@field rule? any Of the pattern that ends here.
+local Set = {}
+Set.__index = Set
+
+---@return luagent.PathSet
+function M.set() return setmetatable({ names = {}, globs = {} }, Set) end
+
+---@param folder string Absolute, and taken literally.
+---@param pattern string Relative to that.
+---@param rule any
+function Set:add(folder, pattern, rule)
+  local node = self
+  local function follow(branches, key)
+    branches[key] = branches[key] or M.set()
+    node = branches[key]
+  end
+  for segment in folder:gmatch "[^/]+" do
+    follow(node.names, segment)
+  end
+  for segment in pattern:gmatch "[^/]+" do
+    if segment == "**" then
+      follow(node, "deep")
+      node.loops = true
+    elseif segment:find "[*?[\\]" then
+      follow(node.globs, segment)
+      node.pattern = M.segment(segment)
+    else
+      follow(node.names, segment)
+    end
+  end
+  node.rule = node.rule or rule
+end
+
+---@param states table<luagent.PathSet, true>
+---@param node? luagent.PathSet
+local function reach(states, node)
+  while node do
+    states[node], node = true, node.deep
+  end
+end
+
+local function step(states, name)
+  local following = {}
+  for node in pairs(states) do
+    reach(following, node.loops and node or nil)
+    reach(following, node.names[name])
+    for _, branch in pairs(node.globs) do
+      reach(following, #name <= 255 and name:find(branch.pattern) and branch or nil)
+    end
+  end
+  return following
+end
+
+local function rule_of(states)
+  for node in pairs(states) do
+    if node.rule then return node.rule end
+  end
+end
+
+---@param path string
+---@return table<luagent.PathSet, true>
+function Set:states(path)
+  local states = {}
+  reach(states, self)
+  for name in path:gmatch "[^/]+" do
+    states = step(states, name)
+  end
+  return states
+end
+
+--- The rule of a pattern that matches.
+---@param path string
+---@return any
+function Set:match(path) return rule_of(self:states(path)) end
+
+--- The rule of a pattern that matches something that exists under a folder, and that path. With too much to look
+--- through, just true.
+---@param folder string
+---@param visible? boolean Hidden files do not count.
+---@return any, string?
+function Set:match_under(folder, visible)
+  local queue, seen = { { folder, self:states(folder) } }, 0
+  for _, entry in ipairs(queue) do
+    local scan = next(entry[2]) and uv.fs_scandir(entry[1])
+    for name, kind in function() if scan then return uv.fs_scandir_next(scan) end end do
+      local path, states = entry[1] .. "/" .. name, visible and name:find "^%." and {} or step(entry[2], name)
+      seen = seen + 1
+      if rule_of(states) then return rule_of(states), path end
+      if seen > MOST_ENTRIES then return true end
+      if kind == "directory" and next(states) then queue[#queue + 1] = { path, states } end
+    end
+  end
+end
+
+--- Globs, relative to a folder, for all that the patterns match under it.
+---@param folder string
+---@return string[]
+function Set:globs_under(folder)
+  local found = {}
+  local function collect(node, prefix)
+    if node.rule then found[prefix:gsub("^%*%*/", ""):gsub("/%*%*/$", "/"):sub(1, -2)] = true end
+    for _, branches in ipairs { node.names, node.globs, { ["**"] = prefix ~= "" and node.deep or nil } } do
+      for segment, branch in pairs(branches) do
+        collect(branch, prefix .. segment .. "/")
+      end
+    end
+  end
+  for node in pairs(self:states(folder)) do
+    collect(node, "")
+  end
+  return tables.keys(found)
+end
+
+return M

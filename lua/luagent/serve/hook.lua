@@ -1,0 +1,111 @@
+--- An agent file as a command hook of Claude Code. There, only exit code 2 or a refusal on stdout blocks.
+local core = require "luagent.core"
+local errors = require "luagent.errors"
+local events = require "luagent.hooks.events"
+local files = require "luagent.files"
+local guards = require "luagent.guard"
+local json = require "luagent.json"
+local loader = require "luagent.loader"
+local tables = require "luagent.tables"
+local task = require "luagent.task"
+local wire = require "luagent.hooks.wire"
+
+local M = {}
+
+M.LOAD_SECONDS = 30
+local BLOCK = 2
+
+-- Guards that only whoever starts the CLI can set up.
+local beyond_reach = { "sandbox", "managed_settings", "permission_prompts", "permission_prompt_tool_name", "settings", "user", "command" }
+
+--- The guard of an agent file. Raises if the file asks for what a command hook cannot do.
+---@param path string
+---@return luagent.Guard
+function M.guard(path)
+  local options = require("luagent.options").resolve(loader.agent_file(path))
+  for _, name in ipairs(beyond_reach) do
+    if options[name] then errors.raise("options", "%s sets %s, which a command hook cannot enforce", path, name) end
+  end
+  if options.permission_mode ~= "default" then errors.raise("options", "%s sets permission_mode, which a command hook cannot enforce", path) end
+  -- The person can switch to bypassPermissions at any time.
+  options.cwd, options.allow_dangerously_skip_permissions = os.getenv "CLAUDE_PROJECT_DIR", true
+
+  local listed = options.tools and not options.tools.preset and options.tools --[[@as string[] ]]
+  local guard = guards.new(options, (options.disallowed_tools or listed) and true)
+  if options.disallowed_tools or listed then
+    local builtin = require "luagent.builtin"
+    local exists = listed and tables.set(tables.map(listed, function(name) return builtin.aliases[name] or name end))
+    local function left_out(tool) return exists and not exists[tool] and not tool:find "^mcp__" end
+    local policy = require "luagent.policy" { deny = tables.join(options.disallowed_tools, { left_out }) }
+    guard.gates:add("disallowed_tools", function(event, input, ctx) return policy:check(event.tool_name, input, ctx) end)
+  end
+  return guard
+end
+
+--- Whether the file answers a permission prompt. If not, the person does.
+---@param options luagent.Options
+---@param tool_name? string
+---@return boolean
+function M.answers(options, tool_name)
+  return (options.can_use_tool or (tool_name or "AskUserQuestion") == "AskUserQuestion" and options.on_question) ~= nil
+end
+
+---@param guard luagent.Guard
+---@param event table
+---@return table
+local function answer(guard, event)
+  local name = event.hook_event_name
+  if guard.audit and (name == "PostToolUse" or name == "PostToolUseFailure") then guard.audit:ran(event) end
+  if name ~= "PermissionRequest" or not M.answers(guard.options, event.tool_name) then return (guard:on_hook(event, { tool_use_id = event.tool_use_id })) end
+  local request = tables.merge(event, { input = event.tool_input })
+  return wire.write(name, select(2, guard:on_permission(request, request)))
+end
+
+---@return table
+local function read_event()
+  local event, problem = json.try_decode(files.as_text(io.stdin:read "a" or "", "stdin"))
+  if json.type(event) ~= "object" or type(event.hook_event_name) ~= "string" then
+    errors.raise("protocol", "stdin is not a hook event: %s", problem or "it has no hook_event_name")
+  end
+  local about_call = event.hook_event_name == "PreToolUse" or event.hook_event_name == "PermissionRequest"
+  if about_call and (type(event.tool_name) ~= "string" or json.type(event.tool_input) ~= "object") then
+    errors.raise("protocol", "the event has no tool_name or no tool_input")
+  end
+  return event
+end
+
+---@param path string
+---@param timeout? number
+---@return integer exit_code
+function M.run(path, timeout)
+  local stdout, event, fuse = files.must(core.claim(1)), nil, nil
+  local function failure_code() return (not event or (events[event.hook_event_name] or {}).gate) and BLOCK or 1 end
+  local function allow(seconds)
+    if fuse then fuse:free() end
+    fuse = files.must(core.fuse(seconds + 1, failure_code()))
+  end
+  local _ <close> = task.defer(function() return fuse and fuse:free() end)
+  -- An exit with 0 and no answer would let the call through.
+  rawset(os, "exit", function() error("os.exit was called; return a verdict instead", 2) end)
+
+  timeout = timeout or M.LOAD_SECONDS
+  local attempt = task.attempt(nil, false, function()
+    allow(timeout)
+    event = read_event()
+    if failure_code() ~= BLOCK then allow(timeout) end
+    local guard = task.attempt(timeout, true, M.guard, path):await()
+    local need = guard:needs()[event.hook_event_name]
+    local asks = event.hook_event_name == "PermissionRequest" and M.answers(guard.options, event.tool_name)
+    allow(asks and 1e6 or need and need.timeout - 5 or timeout)
+    return answer(guard, event)
+  end)
+  local output = attempt.ok and attempt.values[1]
+  if not output then
+    io.stderr:write("luagent hook: ", require("luagent.text").printable(errors.text(attempt.error)), "\n")
+    if not event or event.hook_event_name ~= "PostToolUse" then return failure_code() end
+    output = wire.write("PostToolUse", require("luagent.hooks.chain").fallback("PostToolUse", event, path) --[[@as table]])
+  end
+  return pcall(files.write_all, stdout, json.encode(output) .. "\n") and 0 or failure_code()
+end
+
+return M

@@ -1,0 +1,22 @@
+--- `agent.serve`: an agent file at work outside our own runtime.
+---@class luagent.serve
+local M = {}
+
+--- Answers one event of Claude Code's, from stdin to stdout, as a command hook. Returns the exit code.
+---@param path string An agent file.
+---@param settings? { timeout?: number } Seconds for reading the event and the file; 30 by default.
+---@return integer
+function M.hook(path, settings) return require("luagent.serve.hook").run(path, (settings or {}).timeout) end
+
+--- Makes an agent file a command hook in a settings file. Returns the events that it is registered for.
+---@param path string
+---@param settings_path string
+---@return string[]
+function M.install(path, settings_path) return require "luagent.serve.install"(path, settings_path) end
+
+--- Serves an agent file's tools and resources to an MCP client on stdin and stdout, until the input ends.
+---@param path string
+---@param settings? { server?: string } Only this one of its servers.
+function M.mcp(path, settings) require "luagent.serve.mcp"(path, (settings or {}).server) end
+
+return M

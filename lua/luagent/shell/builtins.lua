@@ -1,0 +1,69 @@
+--- The shell's variables and its own commands, several of which can be made to run text.
+local tables = require "luagent.tables"
+local words = require "luagent.shell.words"
+
+local M = {}
+
+-- Variables that change no program's idea of what to run.
+local harmless = tables.set [[
+  CI DEBUG VERBOSE LANG LANGUAGE TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR PORT NODE_ENV RAILS_ENV RACK_ENV
+  APP_ENV LOG_LEVEL RUST_LOG RUST_BACKTRACE CARGO_TERM_COLOR PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED
+  GOOS GOARCH CGO_ENABLED GO111MODULE]]
+
+-- Variables that the shell itself evaluates, or that change how it reads a command.
+local magic = tables.set [[
+  ENV PS4 PROMPT_COMMAND IFS HOME PWD OLDPWD CDPATH GLOBIGNORE SHELLOPTS POSIXLY_CORRECT ZDOTDIR RANDOM SRANDOM SECONDS
+  OPTIND HISTCMD LINENO MAILCHECK]]
+
+---@param name string
+---@return "harmless"|"magic"|nil
+function M.variable(name)
+  if magic[name] or name:find "^BASH" or not name:find "^[%a_][%w_]*$" then return "magic" end
+  local own = not name:find "%u" and not (name:find "proxy" or name:find "path$" or name:find "^npm_")
+  return (own or harmless[name] or name:find "^LC_") and "harmless" or nil
+end
+
+local function always() return true end
+
+local function test(argv)
+  for i = 2, #argv do
+    local word, after = argv[i], argv[i + 1] or ""
+    -- The operand of -v is evaluated, and in [[ so are those of a comparison of numbers.
+    if word == "-v" or argv[1] ~= "[[" and (word:find "%z%z" or words.may_be_option(word) and after:find "[[%z]") then return false end
+    local compares = argv[1] == "[[" and word:find "^%-[nelg][eqt]$" and word ~= "-nt"
+    if compares and not (argv[i - 1]:find "^%d+$" and after:find "^%d+$") then return false end
+  end
+  return true
+end
+
+--- Builtins that need no rule, each with the test of whether this use of it is understood.
+---@type table<string, fun(argv: string[]): any>
+M.inert = {
+  [":"] = always,
+  ["true"] = always,
+  ["false"] = always,
+  exit = always,
+  ["break"] = always,
+  continue = always,
+  test = test,
+  ["["] = test,
+  ["[["] = test,
+  wait = function(argv) return not argv[2] or not argv[3] and not argv[2]:find "^%-" and argv[2] ~= "" end,
+  set = function(argv) return table.concat(argv, " "):gsub("o pipefail", ""):gsub(" [-+][eux]*", "") == "set" and argv[2] end,
+}
+
+--- The NAME or NAME=VALUE arguments of a builtin that sets variables. Nil if it is not one; false if not understood.
+---@param argv string[]
+---@return string[]|false|nil
+function M.assigned(argv)
+  if argv[1] == "printf" and (argv[2] or ""):find "^[-%z]" and argv[2] ~= "--" then return false end
+  if argv[1] ~= "export" and argv[1] ~= "unset" and argv[1] ~= "read" or not argv[2] and argv[1] ~= "read" then return nil end
+  local names = {}
+  for i = 2, #argv do
+    if argv[i]:find "^%-" and argv[i] ~= "-r" or not words.known(argv[i]:match "^[^=]*") then return false end
+    names[#names + 1] = argv[i] ~= "-r" and argv[i] or nil
+  end
+  return names
+end
+
+return M

@@ -1,0 +1,311 @@
+--- Takes a command line apart into the things that it would do.
+local builtins = require "luagent.shell.builtins"
+local grammar = require "luagent.shell.grammar"
+local paths = require "luagent.policy.paths"
+local programs = require "luagent.shell.programs"
+local tables = require "luagent.tables"
+local words = require "luagent.shell.words"
+local wrappers = require "luagent.shell.wrappers"
+
+---@class luagent.Effect
+---@field kind "run"|"set"|"read"|"write"|"name"|"enter"|"unknown" "name" is an argument that may be a file.
+---@field argv? string[] What is run; for "set", the assignment and the command that it is for.
+---@field inert? boolean It needs no rule, though one may forbid it.
+---@field by? luagent.Effect The command that does this.
+---@field depth? integer How many wrappers a command is inside.
+---@field path? string|false Absolute; false if it is not known.
+---@field recursive? boolean
+---@field visible? boolean The recursion skips hidden files.
+---@field implied? boolean A write that allowing the program does not allow: a redirect, or an option's.
+---@field why? string
+
+--- The folders that the shell may be in, as a set. One that is not known is `false`.
+---@alias luagent.Folders table<string|false, true>
+
+local MOST_FOLDERS, MOST_DEPTH = 8, 12
+local ANYWHERE = { [false] = true }
+
+---@class luagent.ShellWalk
+---@field effects luagent.Effect[]
+---@field place luagent.ShellPlace
+---@field by? luagent.Effect
+local Walk = {}
+Walk.__index = Walk
+
+---@param a luagent.Folders
+---@param b luagent.Folders
+---@return luagent.Folders
+local function either(a, b)
+  if a == b then return a end
+  local both, count = tables.merge(a, b), 0
+  for _ in pairs(both) do
+    count = count + 1
+  end
+  return count > MOST_FOLDERS and ANYWHERE or both
+end
+
+---@param effect luagent.Effect
+---@return luagent.Effect
+function Walk:add(effect)
+  effect.by = effect.by or self.by
+  self.effects[#self.effects + 1] = effect
+  return effect
+end
+
+---@param why string
+function Walk:unknown(why) self:add { kind = "unknown", why = why } end
+
+---@param cwd string|false
+---@param by? luagent.Effect
+---@return luagent.ShellSink
+function Walk:sink(cwd, by)
+  local function absolute(path) return words.known(path) and (path:sub(1, 1) == "/" and path or cwd and cwd .. "/" .. path) end
+  local function file(access, text, how)
+    local path = absolute(text)
+    how = how or {}
+    if text == "" or text == "-" and by or not path and access == "name" and not words.known(text) or paths.streams[path] then return end
+    if how.inside and path and require("luagent.files").kind(absolute(how.inside)) ~= "directory" then return end
+    self:add { kind = access, path = path, by = by, recursive = how.recursive, visible = how.visible, implied = how.implied }
+  end
+  return { file = file, unknown = function(why) self:unknown(why) end }
+end
+
+---@param assignment string NAME or NAME=VALUE.
+---@param argv? string[] The command that it is for.
+---@param cwd string|false
+function Walk:set(assignment, argv, cwd)
+  local name, value = assignment:match "^([^=]*)=?(.*)$"
+  local sort = builtins.variable(name)
+  if name == "IFS" and argv and argv[1] == "read" or (name == "PAGER" or name == "GIT_PAGER") and value == "cat" then return end
+  if sort == "magic" or value:find "^%(" then return self:unknown(("it sets %s, which changes how the shell works"):format(name)) end
+  if not sort then self:add { kind = "set", argv = tables.join({ name .. "=" .. value }, argv) } end
+  if #value <= 4096 and cwd then self:sink(cwd).file("name", value) end
+end
+
+---@param text string
+---@param cwd string|false
+---@param by? luagent.Effect
+---@return luagent.Folders
+function Walk:text(text, cwd, by)
+  local tree, why = grammar.parse(text)
+  if not tree then
+    self:unknown(why or "")
+    return ANYWHERE
+  end
+  local outer = self.by
+  self.by = by
+  local after = either(self:node(tree, { [cwd] = true }))
+  self.by = outer
+  return after
+end
+
+--- The folders that `cd` leads to if it works. The shell reads ".." from the text, unless that fails.
+---@param run luagent.Effect
+---@param cwd string|false
+---@return luagent.Folders
+function Walk:enter(run, cwd)
+  local argv = run.argv --[[@as string[] ]]
+  local target = argv[2] or argv[1] == "cd" and self.place.home or words.UNKNOWN
+  local path = not argv[3] and words.known(target) and not target:find "^[-+]" and (target:find "^/" and target or cwd and cwd .. "/" .. target)
+  self:add { kind = "enter", path = path, by = run }
+  return path and { [paths.normal(path)] = true, [target:find("..", 1, true) and paths.real(path) or paths.normal(path)] = true } or ANYWHERE
+end
+
+--- One program with its arguments. Returns the folders after it has worked, and after it has failed.
+---@param argv string[]
+---@param cwd string|false
+---@param by? luagent.Effect The wrapper that runs it.
+---@return luagent.Folders?, luagent.Folders?
+function Walk:run(argv, cwd, by)
+  if not argv[1] then return end
+  if not words.known(argv[1]) then return self:unknown "the program to run is only known when it runs" end
+  local run = self:add { kind = "run", argv = argv, by = by }
+  local name = argv[1]:match "[^/]*$"
+  -- ./env may be any program. It is taken for what it is called, but needs a rule.
+  local usual = argv[1] == name or argv[1] == "/bin/" .. name or argv[1] == "/usr/bin/" .. name
+  local sink, wrapper, assigned = self:sink(cwd, run), wrappers.known[name], builtins.assigned(argv)
+
+  run.depth = run.by and run.by.depth + 1 or 0
+  if run.depth > MOST_DEPTH then return self:unknown "it is nested too deeply" end
+
+  if name == "command" and (argv[2] == "-v" or argv[2] == "-V") then
+    run.inert = usual
+  elseif wrapper then
+    local inner, variables = wrappers.unwrap(name, argv)
+    if not inner then return self:unknown(("%s has options that are not understood"):format(name)) end
+    run.inert = usual and not wrapper.own and (inner[1] ~= nil or name == "exec")
+    for _, variable in ipairs(variables or {}) do
+      self:set(variable, inner, cwd)
+    end
+    local ok, failed = self:run(inner, cwd, run)
+    if wrapper.same_shell and ok then return either(ok, { [cwd] = true }), failed end
+  elseif wrappers.shells[name] and wrappers.shell_text(argv) ~= true then
+    local text = wrappers.shell_text(argv)
+    if not text then return self:unknown(name .. " would run commands that are not in view") end
+    run.inert = usual
+    self:text(text --[[@as string]], cwd, run)
+  elseif argv[1] == "eval" then
+    local text = table.concat(argv, " ", 2)
+    if not words.known(text) or text:find "^%-" then return self:unknown "eval would run text that is only known then" end
+    run.inert = true
+    local after = self:text(text, cwd, run)
+    return after, after
+  elseif name == "find" then
+    for _, command in ipairs(wrappers.find(argv, sink)) do
+      self:run(command.argv, not command.moves and cwd, run)
+    end
+  elseif argv[1] == "cd" or argv[1] == "pushd" or argv[1] == "popd" then
+    run.inert = true
+    return self:enter(run, cwd), { [cwd] = true }
+  elseif wrappers.opaque[name] or assigned == false or builtins.inert[argv[1]] and not builtins.inert[argv[1]](argv) then
+    self:unknown(("%s can be made to run anything"):format(name))
+  elseif assigned or builtins.inert[argv[1]] then
+    run.inert = true
+    for _, assignment in ipairs(assigned or {}) do
+      self:set(assignment, nil, cwd)
+    end
+  elseif (name == "source" or argv[1] == ".") and wrappers.shell_text(argv) ~= true then
+    self:unknown(name .. " would run commands that are not in view")
+  else
+    programs.describe(name, argv, sink)
+  end
+end
+
+---@param word luagent.ShellWord
+---@param folders luagent.Folders
+function Walk:substitutions(word, folders)
+  for _, command in ipairs(word) do
+    self:node(command, folders)
+  end
+end
+
+---@param redirect table
+---@param folders luagent.Folders
+function Walk:redirect(redirect, folders)
+  local operator, target = redirect.operator, redirect.target
+  if target then self:substitutions(target, folders) end
+  if operator:find "^<<" or operator:find "&$" and (target.pattern:find "^%d+%-?$" or target.pattern == "-") then return end
+  for cwd in pairs(folders) do
+    local names, sink = {}, self:sink(cwd)
+    self.place.cwd = cwd
+    words.expand(target, self.place, names)
+    -- sh takes the name as it is written.
+    names[#names + 1] = target.pattern:find "[*?[{]" and target.pattern:gsub("\\(.)", "%1") or nil
+    for _, name in ipairs(names) do
+      if name:find "^/dev/[tu][cd]p/" or not words.known(name) then self:unknown "it redirects to the network, or to a file that is only known then" end
+      if operator:find "^<" then sink.file("read", name) end
+      if operator:find ">" then sink.file("write", name, { implied = true }) end
+    end
+  end
+end
+
+--- Each returns the folders after the node has worked, and after it has failed.
+---@type table<string, fun(walk: luagent.ShellWalk, node: luagent.ShellNode, folders: luagent.Folders): luagent.Folders, luagent.Folders>
+local kinds = {}
+
+function kinds.simple(walk, node, folders)
+  for _, item in ipairs(node) do
+    if item.kind then walk:redirect(item, folders) else walk:substitutions(item, folders) end
+  end
+  local ok, failed
+  for cwd in pairs(folders) do
+    local argv, assignments = {}, {}
+    walk.place.cwd = cwd
+    for _, item in ipairs(node) do
+      if item.pattern and (not argv[1] or argv[1] == "export") and words.assignment(item) then
+        table.insert(argv[1] and argv or assignments, table.concat({ words.assignment(item) }, "="))
+      elseif item.pattern then
+        if not argv[1] and item.pattern:find "^[%a_][%w_]*%[" then walk:unknown "it sets a member of an array" end
+        words.expand(item, walk.place, argv)
+      end
+    end
+    for _, assignment in ipairs(assignments) do
+      walk:set(assignment, argv[1] and argv, cwd)
+    end
+    local worked, did_not = walk:run(argv, cwd)
+    if worked then
+      ok, failed = either(ok or worked, worked), either(failed or folders, did_not or folders)
+    end
+  end
+  return ok or folders, failed or folders
+end
+
+function kinds.list(walk, node, folders)
+  local ok, failed = folders, folders
+  for i, item in ipairs(node) do
+    if item ~= "&" then
+      local before = either(ok, failed)
+      ok, failed = walk:node(item, before)
+      if node[i + 1] == "&" then
+        ok, failed = before, before
+      end
+    end
+  end
+  return ok, failed
+end
+
+function kinds.chain(walk, node, folders)
+  local ok, failed = walk:node(node[1], folders)
+  for i = 2, #node, 2 do
+    local both = node[i] == "&&"
+    local worked, did_not = walk:node(node[i + 1], both and ok or failed)
+    ok, failed = both and worked or either(ok, worked), both and either(failed, did_not) or did_not
+  end
+  return ok, failed
+end
+
+function kinds.pipeline(walk, node, folders)
+  local ok, failed
+  for _, command in ipairs(node) do
+    ok, failed = walk:node(command, folders)
+  end
+  -- zsh runs the last command of a pipeline in the shell itself; bash does not.
+  if node[2] then
+    ok = either(folders, either(ok, failed))
+    failed = ok
+  end
+  if node.negated then return failed, ok end
+  return ok, failed
+end
+
+function kinds.group(walk, node, folders) return walk:node(node[1], folders) end
+
+function kinds.subshell(walk, node, folders)
+  walk:node(node[1], folders)
+  return folders, folders
+end
+
+-- Any of the parts may run or not, and each in the folder that any before it left.
+function kinds.branches(walk, node, folders)
+  for _, item in ipairs(node) do
+    if item.kind then folders = either(folders, either(walk:node(item, folders))) else walk:substitutions(item, folders) end
+  end
+  return folders, folders
+end
+
+function kinds.loop(walk, node, folders)
+  if node.variable then walk:set(node.variable, nil, false) end
+  local after = kinds.branches(walk, node, folders)
+  if after ~= folders then walk:unknown "it changes folder in a loop" end
+  return after, after
+end
+
+---@param node luagent.ShellNode
+---@param folders luagent.Folders
+---@return luagent.Folders, luagent.Folders
+function Walk:node(node, folders)
+  for _, redirect in ipairs(node.redirects or {}) do
+    self:redirect(redirect, folders)
+  end
+  local ok, failed = kinds[node.kind](self, node, folders)
+  return ok, node.redirects and node.redirects[1] and either(failed, folders) or failed
+end
+
+---@param command string
+---@param place luagent.ShellPlace
+---@return luagent.Effect[]
+return function(command, place)
+  local walk = setmetatable({ effects = {}, place = tables.merge(place) }, Walk)
+  walk:text(command, place.cwd)
+  return walk.effects
+end

@@ -1,0 +1,111 @@
+--- What a word becomes before a program gets it: braces, the home folder and file patterns are expanded.
+local paths = require "luagent.policy.paths"
+local uv = require "luv"
+
+local M = {}
+
+--- In an argument, this stands for any text, and SEVERAL for any text that may also be more arguments.
+M.UNKNOWN, M.SEVERAL = "\0", "\0\0"
+
+local MOST_WORDS, MOST_ENTRIES = 256, 20000
+
+---@class luagent.ShellPlace
+---@field cwd string|false False if it is not known.
+---@field home? string
+---@field remote? boolean The files are on another machine.
+---@field entries_read? integer
+
+---@param argument string
+---@return boolean
+function M.known(argument) return not argument:find("\0", 1, true) end
+
+--- Whether the running shell might make an option of it.
+---@param argument string
+---@return boolean
+function M.may_be_option(argument) return argument:find "^%-?[^/=]*%z" ~= nil and argument:find "^[-%z]" ~= nil or argument:find "%z%z" ~= nil end
+
+---@param pattern string
+---@return string
+local function plain(pattern) return (pattern:gsub("\\(.)", "%1")) end
+
+---@param pattern string
+---@return string masked The same length, with what is escaped hidden.
+local function bare(pattern) return (pattern:gsub("\\.", "__")) end
+
+---@param pattern string
+---@param out string[]
+---@return boolean understood
+local function expand_braces(pattern, out)
+  local masked = bare(pattern)
+  if not (masked:find("{", 1, true) and (masked:find(",", 1, true) or masked:find("..", 1, true))) then
+    out[#out + 1] = pattern
+    return #out <= MOST_WORDS
+  end
+  local open, close = masked:match "^[^{}]*(){[^{},]*,[^{}]*}()"
+  if not open or #pattern > 4096 then return false end
+  for from, to in masked:sub(1, close - 2):gmatch("[{,]()[^,]*()", open) do
+    if not expand_braces(pattern:sub(1, open - 1) .. pattern:sub(from, to - 1) .. pattern:sub(close), out) then return false end
+  end
+  return true
+end
+
+---@param pattern string
+---@param place luagent.ShellPlace
+---@return string[]? matches Nil if they cannot be known.
+local function expand_glob(pattern, place)
+  local absolute = pattern:sub(1, 1) == "/"
+  if place.remote or not (absolute or place.cwd) or not M.known(pattern) or pattern:find "%[[:=.]" or #pattern > 4096 then return nil end
+  local found, base = { "" }, absolute and "" or place.cwd .. "/"
+  for slashes, segment in pattern:gmatch "(/*)([^/]*)" do
+    local matches, deeper = bare(segment):find "[*?[]" and paths.segment(segment), {}
+    if segment:find "^%*%*" and #found > 0 and not pattern:find "%*%*[^/]*$" then return nil end -- zsh goes to any depth
+    for _, prefix in ipairs(found) do
+      local scan = matches and uv.fs_scandir(base .. prefix .. slashes)
+      deeper[#deeper + 1] = not matches and prefix .. slashes .. plain(segment) or nil
+      for name in function() return scan and uv.fs_scandir_next(scan) or nil end do
+        place.entries_read = (place.entries_read or 0) + 1
+        if place.entries_read > MOST_ENTRIES then return nil end
+        local visible = name:sub(1, 1) ~= "." or segment:sub(1, 1) == "."
+        deeper[#deeper + 1] = visible and name:find(matches --[[@as string]]) and prefix .. slashes .. name or nil
+      end
+    end
+    found = deeper
+  end
+  return found
+end
+
+--- Adds the arguments that a word becomes.
+---@param word luagent.ShellWord
+---@param place luagent.ShellPlace
+---@param out string[]
+function M.expand(word, place, out)
+  local patterns = {}
+  if not word.pattern:find "[\\{~*?[%z]" then
+    out[#out + 1] = word.pattern
+  elseif word.splits or not expand_braces(word.pattern, patterns) then
+    out[#out + 1] = plain(word.pattern:match "^[^{*?[~%z]*") .. M.SEVERAL
+  else
+    for _, pattern in ipairs(patterns) do
+      local home = place.home and require("luagent.shell.grammar").escape(place.home) or M.UNKNOWN
+      pattern = pattern:gsub("%z+", M.UNKNOWN):gsub("^~([^/]*)", function(user) return user == "" and home or M.UNKNOWN end)
+      local matches = not bare(pattern):find "[*?[]" and {} or expand_glob(pattern, place)
+      if not matches then
+        out[#out + 1] = plain(pattern:match "^[^*?[%z]*") .. (pattern:find "^[*?[]" and M.SEVERAL or M.UNKNOWN)
+      elseif matches[1] then
+        table.move(matches, 1, #matches, #out + 1, out)
+      else
+        out[#out + 1] = (pattern ~= "" or not patterns[2]) and plain(pattern) or nil
+      end
+    end
+  end
+end
+
+--- The name and the value, if the word sets a variable.
+---@param word luagent.ShellWord
+---@return string?, string?
+function M.assignment(word)
+  local name, value = word.pattern:match "^([%a_][%w_]*)%+?=(.*)$"
+  return name, value and plain(value)
+end
+
+return M

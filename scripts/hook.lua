@@ -1,0 +1,19 @@
+-- luagent hook: an agent file's hooks and policy, guarding interactive Claude Code.
+local agent = require "luagent"
+
+-- Claude Code runs this before every tool call, so the plain form does not wait for an argument parser to load.
+if #arg == 1 and not arg[1]:find "^%-" then os.exit(agent.serve.hook(arg[1])) end
+
+local args = agent.args.parse {
+  name = "hook",
+  summary = "Guard Claude Code with an agent file's hooks and policy.",
+  details = "Reads one hook event on stdin and writes the answer. On an event that gates, any failure blocks.",
+  { "file", "The agent file." },
+  { "--install", "Add it to a settings file as a command hook, in place of answering an event." },
+  { "--settings FILE", "The settings file for --install.", default = ".claude/settings.local.json" },
+  { "--timeout SECONDS", "The time for reading the event and loading the file.", number = "amount", default = 30 },
+}
+
+if not args.install then os.exit(agent.serve.hook(args.file, { timeout = args.timeout })) end
+local events = agent.serve.install(args.file, args.settings)
+print(("%s now runs %s on %s."):format(args.settings, args.file, table.concat(events, ", ")))

@@ -1,0 +1,58 @@
+/* For the commands whose standard streams are a protocol: `luagent hook` and `luagent mcp`. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "bindings/core.h"
+
+#define CLASS "luagent.fuse"
+
+/* claim(fd) returns a private copy of stdin or stdout, and leaves /dev/null or stderr in its place, so that
+ * neither a script nor its children can touch the protocol. */
+static int l_claim(lua_State *L) {
+  int fd = (int)luaL_checkinteger(L, 1), copy = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+  int other = fd == STDIN_FILENO ? open("/dev/null", O_RDONLY | O_CLOEXEC) : dup(STDERR_FILENO);
+  int error = copy < 0 || other < 0 || dup2(other, fd) < 0 ? -errno : 0;
+  if (other >= 0) close(other);
+  if (error) return core_push_failure(L, error);
+  lua_pushinteger(L, copy);
+  return 1;
+}
+
+struct fuse {
+  timer_t timer;
+  bool lit;
+};
+
+static void blow(union sigval code) {
+  static const char why[] = "luagent: no answer in time\n";
+  ssize_t ignored = write(STDERR_FILENO, why, sizeof why - 1);
+  (void)ignored;
+  _exit(code.sival_int);
+}
+
+static int l_free(lua_State *L) {
+  struct fuse *fuse = luaL_checkudata(L, 1, CLASS);
+  if (fuse->lit) timer_delete(fuse->timer);
+  fuse->lit = false;
+  return 0;
+}
+
+/* fuse(seconds, code): unless it is freed first, ends the process from another thread, wherever it is stuck. */
+static int l_fuse(lua_State *L) {
+  uint64_t ms = core_milliseconds(luaL_checknumber(L, 1));
+  struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = blow};
+  struct itimerspec when = {.it_value = {(time_t)(ms / 1000), (long)(ms % 1000) * 1000000}};
+  event.sigev_value.sival_int = (int)luaL_checkinteger(L, 2);
+  struct fuse *fuse = lua_newuserdatauv(L, sizeof *fuse, 0);
+  fuse->lit = !timer_create(CLOCK_MONOTONIC, &event, &fuse->timer);
+  luaL_setmetatable(L, CLASS);
+  return fuse->lit && !timer_settime(fuse->timer, 0, &when, NULL) ? 1 : core_push_failure(L, -errno);
+}
+
+void core_open_stdio(lua_State *L) {
+  core_define_class(L, CLASS, (const luaL_Reg[]){{"free", l_free}, {NULL, NULL}});
+  core_register(L, (const luaL_Reg[]){{"claim", l_claim}, {"fuse", l_fuse}, {NULL, NULL}});
+}
