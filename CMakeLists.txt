@@ -92,3 +92,6 @@ function(luagent_add_module name package)
 endfunction()
 
 luagent_add_module(httpd libmicrohttpd)
+luagent_add_module(curl libcurl)
+luagent_add_module(redis hiredis)
+luagent_add_module(editor libedit)

@@ -39,7 +39,7 @@ local function run(job)
     SPEC_BUILD = root .. "/" .. job.build,
     SPEC_LONG = long,
   }
-  local argv = { env.SPEC_BUILD .. "/luagent", "spec/support/run_file.lua", job.path }
+  local argv = { env.SPEC_BUILD .. "/luagent", "test", job.path, "--output=plainTerminal", "--lpath=./?.lua" }
   local ok, ran = pcall(agent.exec, argv, { env = env, clear_env = true, merge_stderr = true, timeout = long and 7200 or tonumber(os.getenv "SPEC_TIMEOUT" or 900) })
   pcall(files.remove, home)
 

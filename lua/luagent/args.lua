@@ -45,6 +45,13 @@ function M.list(spec)
   } or nil)
 end
 
+---@param each luagent.ArgSpec
+---@return string
+function M.help(each)
+  local choices = each.choices and (" One of: %s."):format(table.concat(each.choices, ", ")) or ""
+  return each[2] .. choices .. (each.default ~= nil and (" Default: %s."):format(each.default) or "")
+end
+
 --- Declares a script's arguments on an argparse parser or command.
 ---@param parser any
 ---@param spec luagent.ArgsSpec
@@ -52,9 +59,9 @@ end
 function M.declare(parser, spec)
   parser:description(spec.summary):epilog(spec.details):help_max_width(100)
   for _, each in ipairs(M.list(spec)) do
-    local flags, value = each[1]:match "^(%-.-) ?([%u_=]*)$"
-    local help = each[2] .. (each.default ~= nil and (" Default: %s."):format(each.default) or "")
-    local element = not flags and parser:argument(each[1], help):args(each.args or 1)
+    local flags, value = each[1]:match "^(%-.-) ?(%u*)$"
+    local help = M.help(each)
+    local element = not flags and parser:argument(each[1], help):args(each.args or 1):argname(each[1]:upper())
       or value == "" and parser:flag(flags, help)
       or parser:option(flags, help):argname(value):count(each.required and "1" or each.many and "*" or "0-1")
     if each.choices then element:choices(each.choices) end

@@ -16,6 +16,7 @@ local M = {}
 ---| "budget"
 ---| "structured_output"
 ---| "limit"
+---| "replay" # the script did something else than was recorded
 ---| "io" # a file, a command or a connection of the script's own
 
 ---@class luagent.Error

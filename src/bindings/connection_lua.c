@@ -64,7 +64,7 @@ static int l_event(lua_State *L) {
   }
   lua_pushinteger(L, event.id);
   bool frame = event.kind == EVENT_REQUEST || event.kind == EVENT_RESPONSE || event.kind == EVENT_RETRY ||
-               event.kind == EVENT_OUTCOME || event.kind == EVENT_TURN_END;
+               event.kind == EVENT_OUTCOME || event.kind == EVENT_MIRROR || event.kind == EVENT_TURN_END;
   if (!frame) lua_pushlstring(L, event.text, event.len);
   else if (!json_push(L, event.text, event.len, false, &error_at)) lua_pushnil(L);
   return 3;

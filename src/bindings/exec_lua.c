@@ -1,6 +1,8 @@
 /* A command that runs to its end, as a Lua object. */
+#include <errno.h>
 #include <pwd.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "bindings/core.h"
 #include "process/process.h"
@@ -127,8 +129,20 @@ static int l_user(lua_State *L) {
   return 3;
 }
 
+/* resident(pid) returns the bytes of memory that a process holds. */
+static int l_resident(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)platform_resident((pid_t)luaL_checkinteger(L, 1)));
+  return 1;
+}
+
+/* lock(fd) takes an open file for this process alone, until it is closed. Returns false if another has it. */
+static int l_lock(lua_State *L) {
+  lua_pushboolean(L, !flock((int)luaL_checkinteger(L, 1), LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK);
+  return 1;
+}
+
 void core_open_exec(lua_State *L) {
   static const luaL_Reg methods[] = {{"free", l_free}, {"take", l_take}, {"stop", l_stop}, {"pid", l_pid}, {NULL, NULL}};
   core_define_class(L, CLASS, methods);
-  core_register(L, (const luaL_Reg[]){{"exec", l_exec}, {"user", l_user}, {NULL, NULL}});
+  core_register(L, (const luaL_Reg[]){{"exec", l_exec}, {"user", l_user}, {"resident", l_resident}, {"lock", l_lock}, {NULL, NULL}});
 }

@@ -21,3 +21,5 @@ int luaopen_luagent(lua_State *L) { return open_named(L, "luagent"); }
   int luaopen_luagent_##name(lua_State *L) { return open_named(L, "luagent." #name); }
 
 PUBLIC_MODULE(mock)
+PUBLIC_MODULE(testing)
+PUBLIC_MODULE(ui)

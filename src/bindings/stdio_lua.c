@@ -1,7 +1,8 @@
-/* For the commands whose standard streams are a protocol: `luagent hook` and `luagent mcp`. */
+/* The standard streams, for scripts that are programs: a terminal, or the protocol of `hook` and `mcp`. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,6 +19,14 @@ static int l_claim(lua_State *L) {
   if (other >= 0) close(other);
   if (error) return core_push_failure(L, error);
   lua_pushinteger(L, copy);
+  return 1;
+}
+
+/* columns(fd) returns the width of a terminal, or nothing. */
+static int l_columns(lua_State *L) {
+  struct winsize size = {0};
+  if (ioctl((int)luaL_checkinteger(L, 1), TIOCGWINSZ, &size) || !size.ws_col) lua_pushnil(L);
+  else lua_pushinteger(L, size.ws_col);
   return 1;
 }
 
@@ -54,5 +63,5 @@ static int l_fuse(lua_State *L) {
 
 void core_open_stdio(lua_State *L) {
   core_define_class(L, CLASS, (const luaL_Reg[]){{"free", l_free}, {NULL, NULL}});
-  core_register(L, (const luaL_Reg[]){{"claim", l_claim}, {"fuse", l_fuse}, {NULL, NULL}});
+  core_register(L, (const luaL_Reg[]){{"claim", l_claim}, {"fuse", l_fuse}, {"columns", l_columns}, {NULL, NULL}});
 }

@@ -1,4 +1,8 @@
 /* The module's functions on text. */
+#include <locale.h>
+#include <stdlib.h>
+#include <wchar.h>
+
 #include "base/utf8.h"
 #include "bindings/core.h"
 
@@ -38,6 +42,39 @@ static int l_uuid(lua_State *L) {
   return 1;
 }
 
+/* hash(text) returns 16 hex digits (FNV-1a), which tell texts apart that nobody has made to collide. */
+static int l_hash(lua_State *L) {
+  size_t len = 0;
+  const char *text = luaL_checklstring(L, 1, &len);
+  unsigned long long hash = 0xcbf29ce484222325;
+  for (size_t i = 0; i < len; i++) hash = (hash ^ (unsigned char)text[i]) * 0x100000001b3;
+  char digits[17];
+  snprintf(digits, sizeof digits, "%016llx", hash);
+  lua_pushstring(L, digits);
+  return 1;
+}
+
+/* fit(text, columns) returns as much of the start as fits a terminal that wide, and the columns that it takes. */
+static int l_fit(lua_State *L) {
+  size_t len = 0, at = 0;
+  const char *text = luaL_checklstring(L, 1, &len);
+  lua_Integer room = luaL_checkinteger(L, 2), used = 0;
+  locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), outer = uselocale(unicode);
+  while (at < len) {
+    uint32_t point = UTF8_REPLACEMENT;
+    size_t bytes = utf8_decode(text + at, len - at, &point);
+    int width = abs(wcwidth((wchar_t)point));
+    if (used + width > room) break;
+    used += width;
+    at += bytes ? bytes : 1;
+  }
+  uselocale(outer);
+  if (unicode) freelocale(unicode);
+  lua_pushlstring(L, text, at);
+  lua_pushinteger(L, used);
+  return 2;
+}
+
 void core_open_text(lua_State *L) {
-  core_register(L, (const luaL_Reg[]){{"scrub", l_scrub}, {"uuid", l_uuid}, {NULL, NULL}});
+  core_register(L, (const luaL_Reg[]){{"fit", l_fit}, {"hash", l_hash}, {"scrub", l_scrub}, {"uuid", l_uuid}, {NULL, NULL}});
 }

@@ -1,11 +1,11 @@
 /* luagent.native.httpd: an HTTP server on loopback, for the scripted model. It owns no thread and no loop:
  * Lua watches fd(), calls run() and answers each request when it likes. */
 #include <arpa/inet.h>
-#include <lauxlib.h>
 #include <microhttpd.h>
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "modules/module.h"
 
 #define CLASS "luagent.httpd"
 
@@ -155,14 +155,9 @@ static int l_respond(lua_State *L) {
   return 0;
 }
 
-__attribute__((visibility("default"))) int luaopen_luagent_httpd(lua_State *L);
-
-int luaopen_luagent_httpd(lua_State *L) {
+MODULE_OPEN(httpd) {
   static const luaL_Reg methods[] = {{"run", l_run}, {"respond", l_respond}, {"close", l_close}, {"__gc", l_close}, {NULL, NULL}};
-  luaL_newmetatable(L, CLASS);
-  luaL_setfuncs(L, methods, 0);
-  lua_pushvalue(L, -1);
-  lua_setfield(L, -2, "__index");
+  module_define_class(L, CLASS, methods);
   lua_pushcfunction(L, l_listen);
   return 1;
 }

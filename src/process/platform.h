@@ -29,3 +29,6 @@ void platform_terminate(const struct child *child);
 void platform_kill(const struct child *child);
 /* A file with no name, open to read and write: on disk, or in memory. */
 int platform_scratch_file(bool in_memory);
+
+/* The bytes of memory that a process holds; 0 if that is not known. */
+size_t platform_resident(pid_t pid);

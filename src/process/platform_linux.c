@@ -107,3 +107,13 @@ int platform_scratch_file(bool in_memory) {
                      : open(folder && *folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
   return fd < 0 ? -errno : fd;
 }
+
+size_t platform_resident(pid_t pid) {
+  char path[64], pages[32] = "0";
+  snprintf(path, sizeof path, "/proc/%d/statm", pid);
+  FILE *file = fopen(path, "re");
+  if (!file) return 0;
+  bool known = fscanf(file, "%*s %31s", pages) == 1;
+  fclose(file);
+  return known ? strtoul(pages, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) : 0;
+}

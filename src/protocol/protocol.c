@@ -63,6 +63,7 @@ static void route_frame(struct protocol *p, const cJSON *frame, const char *line
   else if (!strcmp(type, "system")) turn_on_system(p, frame, line, len);
   else if (!strcmp(type, "command_lifecycle")) turn_on_lifecycle(p, frame);
   else if (!strcmp(type, "user")) route_user(p, line, len);
+  else if (!strcmp(type, "transcript_mirror")) protocol_emit(p, EVENT_MIRROR, 0, line, len);
   else if (!*type) protocol_emit(p, EVENT_JUNK, 0, line, len);
   else if (strcmp(type, "keep_alive") != 0) turn_on_message(p, line, len);
 }

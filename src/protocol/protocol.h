@@ -21,6 +21,7 @@
   X(EVENT_CANCEL, "cancel") /* id: the peer's request */ \
   X(EVENT_RETRY, "retry") /* text: a message that says that the CLI will try the API again */ \
   X(EVENT_OUTCOME, "outcome") /* text: a message that says how tool calls ended; only if watched */ \
+  X(EVENT_MIRROR, "mirror") /* text: a frame with new lines of a transcript */ \
   X(EVENT_READ, "read") /* text: any line, before it is routed; only if traced */ \
   X(EVENT_JUNK, "junk") /* text: a line that is not JSON */ \
   X(EVENT_LIMIT, "limit") /* text: which limit was passed; the protocol has ended */ \

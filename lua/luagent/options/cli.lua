@@ -4,6 +4,9 @@ local errors = require "luagent.errors"
 
 local M = {}
 
+--- The version that the specs run against, and the oldest that luagent works with.
+M.TESTED = "2.1.328"
+
 -- Under the home folder, or absolute.
 local usual = { ".local/bin", ".claude/local", ".npm-global/bin", "node_modules/.bin", ".yarn/bin", "/usr/local/bin" }
 

@@ -110,6 +110,7 @@ group("Conversations", {
     flag = "resume-drops-turn" },
   { "session_id", "string", "The UUID of a new conversation.", flag = "session-id" },
   { "persist_session", "boolean", "`false` stores no transcript.", unless = "no-session-persistence" },
+  { "session_store", "luagent.Store", "Keeps a copy of each transcript, which `resume` finds on any machine." },
   { "title", "string", "The conversation's title.", init = "title" },
   { "enable_file_checkpointing", "boolean", "Keeps what `session:rewind_files` needs.",
     env = "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING" },
@@ -145,6 +146,8 @@ group("The process", {
   { "debug_file", "string", "Has it write that to this file.", flag = "debug-file" },
   { "on_error", "luagent.OnError", "Is told of each callback that failed, in place of the log.", own = true },
   { "mock", "luagent.Mock", "A scripted model to talk to in place of Claude.", own = true },
+  { "record", "string", "A file to record the conversation in.", own = true },
+  { "replay", "string", "A recording to play in place of the CLI.", own = true },
 })
 -- stylua: ignore end
 

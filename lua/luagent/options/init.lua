@@ -37,6 +37,7 @@ local clashes = {
   { "on_question", "permission_prompt_tool_name", "only one can answer permission prompts" },
   { "policy", "permission_prompt_tool_name", "that tool could rewrite a call after the policy has judged it" },
   { "resume", "continue_conversation", "they name different conversations" },
+  { "record", "replay", "a replay runs no CLI" },
   { "user", "command", "have the command change the user" },
 }
 

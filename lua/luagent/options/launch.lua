@@ -91,6 +91,11 @@ end
 
 function builders.output_format(launch, format, options) builders.output_schema(launch, format.schema, options) end
 
+function builders.session_store(launch, _, options)
+  if options.persist_session == false then errors.raise("options", "session_store copies the transcript, so it cannot go with persist_session = false") end
+  launch:flag("session-mirror", true)
+end
+
 function builders.task_budget(launch, budget) launch:flag("task-budget", budget.total) end
 
 function builders.tools(launch, tools) launch:flag("tools", tools.preset and "default" or checked_rules("tools", tools)) end
@@ -215,6 +220,7 @@ function M.plan(options, guard)
       CLAUDE_AGENT_SDK_VERSION = core.version,
       CLAUDE_CODE_SDK_READS_SESSION_STATE = "1",
       CLAUDECODE = false,
+      LUAGENT_REDIS_PASSWORD = false,
       TRACEPARENT = os.getenv "TRACEPARENT",
       TRACESTATE = os.getenv "TRACESTATE",
     },

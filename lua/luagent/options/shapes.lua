@@ -24,6 +24,10 @@ end
 
 class("luagent.Server", "a server from agent.create_sdk_mcp_server")
 class("luagent.Policy", "a policy from agent.policy")
+named["luagent.Store"] = {
+  says = "a store, with the methods append, load, list, subpaths and delete",
+  test = function(store) return type(store) == "table" and store.append and store.load and store.list and store.subpaths and store.delete end,
+}
 class("luagent.Mock", "a model from mock.start")
 
 record("luagent.Thinking", {

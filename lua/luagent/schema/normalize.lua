@@ -6,10 +6,6 @@ local typecheck = require "luagent.typecheck"
 
 local TYPE = "'null'|'boolean'|'object'|'array'|'number'|'integer'|'string'"
 typecheck.named["luagent.JsonType"] = { is = TYPE }
-typecheck.named["luagent.Size"] = {
-  says = "a whole number, 0 or more",
-  test = function(v) return type(v) == "number" and v >= 0 and v % 1 == 0 end,
-}
 typecheck.named["luagent.Positive"] = { says = "a number above 0", test = typecheck.named["luagent.Seconds"].test }
 
 --- For each keyword, where it holds schemas, or else the type of its value.

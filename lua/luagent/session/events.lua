@@ -54,6 +54,11 @@ return function(session)
   function events.exit(code, signal)
     if partial ~= "" then pass_on(partial) end
     if session.connection.failure then return end
+    local recorded = session.replayed_exit
+    if recorded then
+      code, signal, tail = recorded.code, recorded.signal, recorded.stderr
+    end
+    if session.deck then session.deck:exited(code, signal, tail) end
     local err = exit_error(session, code, signal, tail)
     if not session.info and last_stray and last_stray.is_error then
       err = results.failure(last_stray)
@@ -93,6 +98,7 @@ return function(session)
     stop = "the CLI did not stop when it was interrupted",
   }
   function events.timeout(_, which)
+    if options.replay then session.deck:finish(true) end
     if which ~= "turn" then return session.connection:fail(errors.new("timeout", timeouts[which])) end
     local message = ("the query did not finish within %g s (timeout)"):format(options.timeout)
     if session.active then session:fail_stream(session.active, errors.new("timeout", message)) end
@@ -102,14 +108,20 @@ return function(session)
     if msg then task.start({ origin = session.origin }, session.guard.on_outcome, session.guard, msg, { job = session.job }) end
   end
 
+  function events.mirror(_, frame)
+    if session.mirror and frame then session.mirror:add(frame) end
+  end
+
   function events.junk(_, line) session:log_junk(line) end
 
   function events.read(_, line)
     if log.enabled "debug" then log.debug("< %s", session:redactor():line(line, false)) end
+    if session.deck then session.deck:line(line, false) end
   end
 
   function events.write(_, line)
     if log.enabled "debug" then log.debug("> %s", session:redactor():line(line, true)) end
+    if session.deck then session.deck:line(line, true) end
   end
 
   return events

@@ -19,6 +19,9 @@ local M = {}
 -- How long the CLI has to exit by itself once its input ends.
 local GRACE_SECONDS = 2
 
+-- How long a replay waits for the script to send what was recorded.
+local REPLAY_SECONDS = 10
+
 ---@class luagent.Session: luagent.SessionRequests
 ---@field id? string The conversation's id, for `resume`.
 ---@field info table The CLI's reply to initialize: commands, models, agents, account and more.
@@ -37,6 +40,9 @@ local GRACE_SECONDS = 2
 ---@field total_cost number
 ---@field altered? boolean Something was changed that /clear does not undo.
 ---@field on_retry? fun(notice: table)
+---@field mirror? luagent.Mirror
+---@field deck? luagent.Deck
+---@field replayed_exit? table
 ---@field closing? boolean
 ---@field disown fun()
 ---@field known_secrets? luagent.Redactor
@@ -54,20 +60,22 @@ M.open = {}
 ---@return luagent.Session
 function M.start(options, settings)
   local self = setmetatable({ options = options, queue = {}, servers = {}, total_cost = 0, origin = task.current().origin }, Session)
+  self.mirror = options.session_store and not options.replay and require("luagent.session.mirror").new(options) or nil
   self.guard = guards.new(options)
   if settings.prepare then settings.prepare(self) end
   self.launch = launches.plan(options, self.guard)
   self.id, self.validate = self.launch.session_id, self.launch.validate
 
-  local process = self.launch:process(options)
+  local process = not options.replay and self.launch:process(options) or {}
+  self.deck = (options.record or options.replay) and require("luagent.recording").deck(self)
   self.connection = connections.open(tables.merge(process, {
     max_line = options.max_buffer_size,
     max_queued = options.max_queued_bytes,
     start_timeout = options.start_timeout,
-    idle_timeout = options.idle_timeout,
+    idle_timeout = options.replay and REPLAY_SECONDS or options.idle_timeout,
     timeout = options.timeout,
     background_timeout = options.background_timeout or settings.background_timeout,
-    trace = log.enabled "debug",
+    trace = log.enabled "debug" or options.record,
     watch = self.guard.gates or self.guard.audit,
   }), {
     origin = self.origin,
@@ -260,7 +268,10 @@ function Session:close()
   end
   self:attach_servers {}
   connection:close(self.ready and GRACE_SECONDS or 0)
-  self.guard:close()
+  task.shield(self.guard.close, self.guard)
+  local unstored = self.mirror and task.shield(self.mirror.flush, self.mirror)
+  if unstored then self.guard.report("session_store", unstored) end
+  self.mirror = nil
   self.disown()
   M.open[self] = nil
 end

@@ -80,6 +80,7 @@ end
 ---@param session luagent.Session
 function M.finish(session)
   local connection = session.connection
+  if session.deck then session.deck:finish() end
   if session.active then session:interrupt_stream(session.active) end
   if session.ready then fire(session, { hook_event_name = "SessionEnd", reason = "other" }) end
   if not connection.failure and (session.active or select(2, connection.native:background())) then

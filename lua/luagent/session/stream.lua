@@ -27,7 +27,8 @@ local BURST = 256
 ---@field blocked? luagent.Verdict
 ---@field api_error? string
 ---@field cost? number
----@field tool_names table<string, string> By tool use id.
+---@field calls table<string, { name: string, input?: table }> By tool use id. Only a command keeps its input.
+---@field heard? boolean Some message has come.
 ---@field decisions table[]
 ---@field tally? luagent.Tally
 ---@field burst integer
@@ -39,7 +40,7 @@ Stream.__index = Stream
 ---@param fields table
 ---@return luagent.Stream
 function M.new(session, fields)
-  fields.session, fields.tool_names, fields.decisions, fields.burst = session, {}, json.array(), 0
+  fields.session, fields.calls, fields.decisions, fields.burst = session, {}, json.array(), 0
   return setmetatable(fields, Stream)
 end
 
@@ -77,16 +78,18 @@ function observers.assistant(stream, msg)
   end
   for _, block in ipairs(type(body) == "table" and type(body.content) == "table" and body.content or {}) do
     if block.type == "tool_use" and block.id then
-      stream.tool_names[block.id], calls = block.name, true
+      stream.calls[block.id], calls = { name = block.name, input = block.name == "Bash" and block.input or nil }, true
     end
   end
   return msg.parent_tool_use_id and not calls and not stream.session.options.forward_subagent_text
 end
 
+function observers.system(stream) stream.heard = true end
+
 function observers.user(stream, msg)
   if not msg.tool_result_meta then return end
   for _, decision in ipairs(msg.permission_decisions) do
-    decision.tool_name = stream.tool_names[decision.tool_use_id]
+    decision.tool_name = (stream.calls[decision.tool_use_id] or {}).name
     table.insert(stream.decisions, decision)
   end
 end
@@ -103,6 +106,8 @@ local function conclude(stream, result)
   result.subagents = stream.tally and stream.tally:report(result) or json.array()
   stream.result = result
   local err = results.judge(result, stream, stream.session.validate)
+  local unstored = stream.session.mirror and stream.session.mirror:flush()
+  err = err or unstored
   if result.status == "deferred" then
     local call = result.deferred_tool_use or {}
     result.deferred = { session_id = result.session_id, tool_use_id = call.id, tool_name = call.name, input = call.input }
@@ -165,6 +170,16 @@ function Stream:wait()
   repeat until not self:next()
   if self.failure or not self.result then error(self.failure or errors.new("cancelled", "the stream was closed"), 0) end
   return self.result
+end
+
+--- A stream that has nothing but a result.
+---@param result luagent.Result
+---@return luagent.Stream
+function M.ended(result)
+  local unread = { result }
+  local function take() return table.remove(unread) end
+  local stream = { over = true, result = result, next = take, interrupt = function() end }
+  return setmetatable(stream, { __index = Stream, __call = take, __close = Stream.close })
 end
 
 --- What `query` returns: `for` then closes the stream when the loop is left.

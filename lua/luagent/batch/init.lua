@@ -1,0 +1,155 @@
+--- `agent.batch`: each row of a file through a pool, here or on a queue, into a file that a later run resumes.
+local core = require "luagent.core"
+local errors = require "luagent.errors"
+local files = require "luagent.files"
+local json = require "luagent.json"
+local names = require "luagent.names"
+local tables = require "luagent.tables"
+local text = require "luagent.text"
+local typecheck = require "luagent.typecheck"
+
+---@class luagent.BatchSettings
+---@field input string A file, or "-" for stdin.
+---@field output string
+---@field prompt string With {{field}} for each row's values.
+---@field format? "lines"|"jsonl"|"csv"
+---@field schema? table
+---@field options? luagent.Options
+---@field pool? luagent.PoolSettings
+---@field retry_failed? boolean Rows that an earlier run wrote as failed are run again.
+---@field on_progress? fun(tally: luagent.BatchTally, record?: luagent.BatchRecord) At the start, and after each row.
+
+---@class luagent.BatchTally
+---@field rows integer
+---@field done integer Those in the output, from earlier runs too.
+---@field failed integer Of those.
+---@field cost_usd number Of those.
+---@field resumed integer How many were there at the start.
+
+local fields = {
+  input = "string",
+  output = "string",
+  prompt = "string",
+  format = "'lines'|'jsonl'|'csv'?",
+  schema = "table?",
+  options = "table?",
+  pool = "table?",
+  retry_failed = "boolean?",
+  on_progress = "function?",
+}
+
+local PLACE = '{{([^{}"\n]+)}}'
+
+--- One pass over the template, so that a row's own text is never expanded.
+---@param template string
+---@param row table
+---@param where string
+---@return string
+local function fill(template, row, where)
+  local prompt = template:gsub(PLACE, function(name)
+    name = text.trim(name)
+    local value = row[name]
+    if value == nil then
+      value = row
+      for step in name:gmatch "[^.]+" do
+        if type(value) == "table" then value = value[step] else value = nil end
+      end
+    end
+    if value == nil then
+      errors.raise("options", "%s has no %s, only %s%s", where, name, text.head(table.concat(tables.keys(row), ", "), 300), names.suggest(name, row))
+    end
+    return type(value) == "string" and value or json.encode(value)
+  end)
+  if not prompt:find "%S" then errors.raise("options", "%s gives an empty prompt", where) end
+  return prompt
+end
+
+--- Gives the jobs of the rows that `wanted` picks.
+---@param input luagent.BatchInput
+---@param settings luagent.BatchSettings
+---@param wanted fun(row: integer): any
+---@return fun(): luagent.Job?, string?
+local function jobs_of(input, settings, wanted)
+  local rows, number = input.rows(), 0
+  return function()
+    for row, line in rows do
+      local where = ("%s, line %d,"):format(input.name, line)
+      number = number + 1
+      if wanted(number) then return { id = number, prompt = fill(settings.prompt, row, where), data = row }, where end
+    end
+  end
+end
+
+--- Checks every row before any is run. Raises what stops it early, such as its budget; the output can then be resumed.
+---@param settings luagent.BatchSettings
+---@return luagent.BatchTally
+local function run(settings)
+  typecheck.settings(settings or {}, fields, "the batch")
+  if not settings.prompt:find(PLACE) then errors.raise("options", "the prompt has no {{field}}, so every row would ask the same; a plain line is {{line}}") end
+  local input = require("luagent.batch.input").open(settings.input, settings.format)
+  local schema = settings.schema and select(2, require("luagent.schema").compile(settings.schema))
+  local salt, keys, seen = schema and json.encode(schema) or "", {}, {}
+  for job in jobs_of(input, settings, function() return true end) do
+    keys[job.id] = core.hash(job.prompt .. salt)
+    for name in pairs(job.data) do
+      seen[name] = true
+    end
+  end
+  if not keys[1] then errors.raise("options", "%s has no rows", input.name) end
+
+  local output <close> = require("luagent.batch.output").open(settings.output, input.columns or tables.keys(seen), settings.retry_failed)
+  local tally = { rows = #keys, done = 0, failed = 0, cost_usd = 0 }
+  local function count(record) tally.done, tally.failed, tally.cost_usd = tally.done + 1, tally.failed + (record.ok and 0 or 1), tally.cost_usd + record.cost_usd end
+  for row, record in pairs(output.done) do
+    if keys[row] ~= record.key then
+      errors.raise("options", "row %d of %s was made from another input, prompt or schema; name another output file", row, settings.output)
+    end
+    count(record)
+  end
+  tally.resumed = tally.done
+  output:begin()
+  local report = settings.on_progress or function() end
+  report(tally)
+  if tally.done == tally.rows then return tally end
+
+  local chosen, options = tables.merge(settings.pool), settings.options
+  if chosen.queue then
+    chosen.batch = chosen.batch or core.hash(require("luv").os_gethostname() .. files.must(require("luv").fs_realpath(settings.output)))
+  else
+    chosen.size, options = math.min(chosen.size or 4, tally.rows - tally.done), tables.merge(options, { output_schema = schema })
+  end
+  local pool <close> = require("luagent.pool").new(options, chosen)
+  local take, stopped = jobs_of(input, settings, function(row) return not output.done[row] end), nil
+  local function next_job()
+    local job = take()
+    if job and chosen.queue then job.schema = schema end
+    return job
+  end
+  for outcome in pool:each(next_job) do
+    local result, err = outcome.result or {}, outcome.error
+    -- A row that failed for no reason of its own, before any tool ran, is left for the next run.
+    if outcome.fatal and (outcome.attempts == 0 or outcome.untouched) then
+      stopped = stopped or err
+    else
+      ---@type any
+      local record = { row = outcome.id, key = keys[outcome.id], input = outcome.job.data, ok = outcome.ok, cost_usd = outcome.cost_usd, attempts = outcome.attempts }
+      record.output, record.session_id = result.structured_output, result.session_id
+      record.text, record.error = not record.output and result.text or nil, err and { kind = err.kind, message = err.message }
+      output:add(record)
+      count(record)
+      report(tally, record)
+    end
+  end
+  if stopped then error(stopped, 0) end
+  return tally
+end
+
+---@class luagent.batch
+---@overload fun(settings: luagent.BatchSettings): luagent.BatchTally
+local M = {}
+
+--- Options for rows that need the model alone: no tools, a short system prompt and no transcripts.
+---@type luagent.Options
+M.plain = { tools = {}, system_prompt = "Do what the message asks, and answer with the result alone.", persist_session = false }
+
+return setmetatable(M --[[@as table]], { __call = function(_, settings) return run(settings) end })

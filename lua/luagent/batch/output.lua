@@ -1,0 +1,142 @@
+--- A batch's output, which is also its record of what is done: JSON Lines, or CSV if the name says so.
+local core = require "luagent.core"
+local errors = require "luagent.errors"
+local files = require "luagent.files"
+local json = require "luagent.json"
+local tables = require "luagent.tables"
+
+local M = {}
+
+local FORMAT = 1
+
+---@class luagent.BatchRecord
+---@field v integer The version of the format.
+---@field row integer Its position in the input, blank rows aside.
+---@field key string A hash of its prompt, by which a later run knows it.
+---@field input table
+---@field ok boolean
+---@field text? string
+---@field output? table The structured output.
+---@field error? { kind: string, message: string }
+---@field cost_usd number
+---@field attempts integer
+---@field session_id? string
+
+---@class luagent.BatchFormat
+---@field header string
+---@field line fun(record: luagent.BatchRecord): string
+---@field records fun(data: string): fun(): table|false|nil, integer Each record (false if damaged), and where the next starts.
+
+---@type luagent.BatchFormat
+local json_lines = {
+  header = "",
+  line = function(record) return json.encode(record) .. "\n" end,
+  records = function(data)
+    local take = data:gmatch "%s*([^\n]+)\n?()"
+    return function()
+      local line, after = take()
+      local record = line and json.try_decode(line)
+      return line and type(record) == "table" and record, after
+    end
+  end,
+}
+
+---@param columns string[]
+---@return luagent.BatchFormat
+local function spreadsheet(columns)
+  local csv = require "luagent.batch.csv"
+  local function cell(value) return type(value) == "table" and json.encode(value) or value == nil and "" or value end
+  return {
+    -- With the mark, spreadsheets read the file as UTF-8.
+    header = "\xEF\xBB\xBF" .. csv.line(tables.join({ "row" }, columns, { "answer", "error", "cost_usd", "attempts", "key" })),
+    line = function(record)
+      local inputs = tables.map(columns, function(name) return tostring(cell(record.input[name])) end)
+      local problem = record.error and record.error.kind .. ": " .. record.error.message or ""
+      local key = ("v%d-%s"):format(record.v, record.key)
+      return csv.line(tables.join({ record.row }, inputs, { cell(record.output or record.text), problem, ("%.6f"):format(record.cost_usd), record.attempts, key }))
+    end,
+    records = function(data)
+      local take = csv.records(data, ",")
+      return function()
+        local cells, _, after = take()
+        local version, key = (cells and #cells == #columns + 6 and cells[#cells] or ""):match "^v(%d+)-(%x+)%s*$"
+        if not (cells and key and #key == 16) then return cells and false, after end
+        return { v = tonumber(version), key = key, row = math.tointeger(tonumber(cells[1])), ok = cells[#cells - 3] == "", cost_usd = tonumber(cells[#cells - 2]) }, after
+      end
+    end,
+  }
+end
+
+---@class luagent.BatchOutput
+---@field done table<integer, { key: string, ok: boolean, cost_usd: number }> By row.
+---@field format luagent.BatchFormat
+---@field file luagent.Appender
+---@field path string
+---@field tidy? string What the file should hold, if that is not what it does.
+local Output = {}
+Output.__index = Output
+
+function Output:lock()
+  local file = files.appender(self.path)
+  if not core.lock(file.fd) then
+    file:close()
+    errors.raise("io", "another batch is writing to %s", self.path)
+  end
+  if self.file then self.file:close() end
+  self.file = file
+end
+
+---@param retry_failed? boolean
+function Output:read(retry_failed)
+  local whole, header = files.read(self.path), self.format.header
+  local function refuse(why, ...) errors.raise("options", "%s %s; name another output file", self.path, why:format(...)) end
+  if whole:sub(1, #header) ~= header:sub(1, #whole) then refuse "is not the output of this batch" end
+  local data, kept, at = whole:sub(#header + 1), { header }, 1
+  for record, after in self.format.records(data) do
+    local line = data:sub(at, after - 1)
+    if record and (tonumber(record.v) or 0) > FORMAT then refuse("has format %s, which needs a newer luagent", record.v) end
+    if record and math.type(record.row) == "integer" and type(record.key) == "string" then
+      if record.ok or not retry_failed then
+        self.done[record.row], kept[#kept + 1] = { key = record.key, ok = record.ok, cost_usd = record.cost_usd or 0 }, line:gsub("([^\n])$", "%1\n")
+      end
+    elseif record or after <= #data or header == "" and (line:find "\n$" or line:sub(1, 12) ~= ('{"attempts":'):sub(1, #line)) then
+      -- Only the last record can be one of ours that a crash cut off.
+      refuse("has something that is not a batch's record, on line %d", select(2, (header .. data:sub(1, at)):gsub("\n", "")) + 1)
+    end
+    at = after
+  end
+  self.tidy = table.concat(kept) ~= whole and table.concat(kept) or nil
+end
+
+--- Drops what is to be done again. Until this is called, the file is as it was.
+function Output:begin()
+  if not self.tidy then return end
+  files.write(self.path, self.tidy)
+  self.tidy = nil
+  self:lock()
+end
+
+---@param record luagent.BatchRecord
+function Output:add(record)
+  record.v = FORMAT
+  self.file:add(self.format.line(record))
+end
+
+function Output:__close() self.file:close() end
+
+--- Takes the file for this process, and reads which rows it has.
+---@param path string
+---@param columns string[] Of the input, for CSV.
+---@param retry_failed? boolean
+---@return luagent.BatchOutput
+function M.open(path, columns, retry_failed)
+  if (files.kind(path) or "file") ~= "file" then errors.raise("options", "the output must be a file, since a later run reads it; %s is not", path) end
+  local self = setmetatable({ path = path, done = {}, format = path:lower():find "%.csv$" and spreadsheet(columns) or json_lines }, Output)
+  self:lock()
+  local ok, err = pcall(self.read, self, retry_failed)
+  if ok then return self end
+  self.file:close()
+  error(err, 0)
+end
+
+return M

@@ -1,0 +1,214 @@
+--- A pool's CLI processes: started ahead of need, lent to one job at a time, and cleared or replaced after it.
+local core = require "luagent.core"
+local errors = require "luagent.errors"
+local json = require "luagent.json"
+local sessions = require "luagent.session"
+local tables = require "luagent.tables"
+local task = require "luagent.task"
+
+local M = {}
+
+---@class luagent.Slot
+---@field kind string Its output schema as text; "" for that of the options.
+---@field state "coming"|"idle"|"lent"
+---@field session luagent.Session
+---@field jobs integer
+---@field idle_since number
+
+---@class luagent.Processes
+---@field options luagent.Options
+---@field settings luagent.PoolSettings
+---@field slots luagent.Slot[]
+---@field line table Those who wait, at the positions from `first` to `last`.
+---@field chores table<luagent.Task, true>
+---@field idled luagent.Signal
+---@field started integer
+---@field on_retry? fun(notice: table)
+---@field origin any
+---@field closed? boolean
+local Processes = {}
+Processes.__index = Processes
+
+---@param fn function
+function Processes:chore(fn)
+  self.chores[task.start({ origin = self.origin, on_done = function(done) self.chores[done] = nil end }, task.later, fn)] = true
+end
+
+---@param slot luagent.Slot
+---@param closed? fun()
+function Processes:retire(slot, closed)
+  self.slots = tables.map(self.slots, function(other) return other ~= slot and other or nil end)
+  local closing = task.start({ origin = self.origin, on_done = function(done) self.chores[done] = nil end }, function()
+    task.shield(slot.session.close, slot.session)
+    if closed then closed() end
+  end)
+  self.chores[closing] = not closing.done or nil
+end
+
+---@param kind string
+---@param slot? luagent.Slot
+---@param err? any
+---@return boolean served
+function Processes:serve(kind, slot, err)
+  local waiter = self.line[self.line.first]
+  if not waiter or waiter.kind ~= kind then return false end
+  self.line[self.line.first], self.line.first = nil, self.line.first + 1
+  waiter.slot, waiter.error = slot, err
+  task.notify(waiter.served)
+  return true
+end
+
+--- Does what makes a process ready, off any caller's path.
+---@param slot luagent.Slot
+---@param work function
+function Processes:prepare(slot, work)
+  slot.state = "coming"
+  self:chore(function()
+    local ok, err = pcall(work, slot.session)
+    if self.closed then return end
+    slot.state, slot.idle_since = "idle", core.now()
+    if not ok then self:retire(slot) end
+    if not ok and slot.jobs == 0 then self:serve(slot.kind, nil, err) end
+    task.notify(self.idled)
+    self:dispatch()
+  end)
+end
+
+--- Raises if the options cannot start a CLI.
+---@param kind string
+function Processes:start(kind)
+  local options = tables.merge(self.options)
+  if kind ~= "" then
+    options.output_schema, options.output_format = json.decode(kind), nil
+  end
+  local session = sessions.start(options, { detached = true, background_timeout = require("luagent.query").BACKGROUND_SECONDS })
+  local slot = { kind = kind, session = session, jobs = 0 }
+  session.on_retry, self.started = self.on_retry, self.started + 1
+  table.insert(self.slots, slot)
+  self:prepare(slot, session.wait_ready)
+end
+
+---@param state string
+---@param test fun(slot: luagent.Slot): any
+---@return luagent.Slot?
+function Processes:find(state, test)
+  for _, slot in ipairs(self.slots) do
+    if slot.state == state and test(slot) then return slot end
+  end
+end
+
+--- Hands idle processes to those who wait, in order, and starts the ones that they will need.
+function Processes:dispatch()
+  local line = self.line
+  for _, slot in ipairs(self.slots) do
+    if slot.state == "idle" and slot.session.connection.failure then self:retire(slot) end
+  end
+  while line[line.first] do
+    local waiter = line[line.first]
+    local slot = not waiter.gone and self:find("idle", function(each) return each.kind == waiter.kind end) or nil
+    if not (slot or waiter.gone) then break end
+    if slot then slot.state = "lent" end
+    self:serve(waiter.kind, slot)
+  end
+
+  local promised = {}
+  for at = line.first, math.min(line.last, line.first + self.settings.size - 1) do
+    local kind = line[at].kind
+    local function fits(slot) return slot.kind == kind and not promised[slot] end
+    local slot = self:find("coming", fits) or self:find("idle", fits)
+    local spare = not slot and #self.slots >= self.settings.size and self:find("idle", function(other) return not promised[other] end)
+    if spare then self:retire(spare) end
+    if not slot and #self.slots < self.settings.size then
+      local ok, err = pcall(self.start, self, kind)
+      if not ok then return self:serve(kind, nil, err) and self:dispatch() end
+      slot = self.slots[#self.slots]
+    end
+    promised[slot or false] = true
+  end
+end
+
+--- Waits for a process that is ready and clean.
+---@param kind string
+---@return luagent.Slot
+function Processes:borrow(kind)
+  local waiter, line = { kind = kind, served = {} }, self.line
+  local _ <close> = task.defer(function()
+    if waiter.gone or self.closed then return end
+    waiter.gone = true
+    if waiter.slot then waiter.slot.state = "idle" end
+    self:dispatch()
+  end)
+  line.last, line[line.last + 1] = line.last + 1, waiter
+  if not self.closed then self:dispatch() end
+  while not (waiter.slot or waiter.error or self.closed) do
+    task.wait(waiter.served)
+  end
+  waiter.gone = true
+  return not self.closed and waiter.slot or error(waiter.error or errors.new("cancelled", "the pool is closed"), 0)
+end
+
+---@param session luagent.Session
+local function clear(session)
+  local before = session.id
+  local result = session:command "/clear"
+  if result.local_command ~= "clear" or session.id == before or session.altered then errors.raise("protocol", "the CLI was not cleared") end
+  session.job = nil
+  repeat until not session:next_message()
+end
+
+---@param slot luagent.Slot
+---@param most_mb number
+---@return boolean
+local function has_grown(slot, most_mb) return slot.session.pid ~= nil and core.resident(slot.session.pid) > most_mb * (1 << 20) end
+
+--- Takes a process back. Unless it is `clean` it is replaced, and `closed` is called once it has gone.
+---@param slot luagent.Slot
+---@param clean boolean
+---@param closed fun()
+function Processes:give_back(slot, clean, closed)
+  if self.closed then return end
+  slot.jobs = slot.jobs + 1
+  if clean and not has_grown(slot, self.settings.max_memory_mb) then return self:prepare(slot, clear) end
+  self:retire(slot, closed)
+  self:dispatch()
+  if #self.slots < self.settings.size then pcall(self.start, self, slot.kind) end
+end
+
+function Processes:retire_idle()
+  while true do
+    local soonest
+    for _, slot in ipairs(self.slots) do
+      local due = slot.state == "idle" and slot.idle_since + self.settings.idle_timeout
+      if due and due <= core.now() then self:retire(slot) elseif due then soonest = math.min(soonest or due, due) end
+    end
+    if soonest then task.sleep(soonest - core.now()) else task.wait(self.idled) end
+  end
+end
+
+function Processes:close()
+  self.closed = true
+  for at = self.line.first, self.line.last do
+    task.notify(self.line[at].served)
+  end
+  for chore in pairs(self.chores) do
+    chore:cancel()
+  end
+  for _, slot in ipairs(self.slots) do
+    self:retire(slot)
+  end
+  while next(self.chores) do
+    task.shield(next(self.chores).join, (next(self.chores)))
+  end
+end
+
+---@param options luagent.Options Already resolved.
+---@param settings luagent.PoolSettings With its defaults.
+---@return luagent.Processes
+function M.new(options, settings)
+  local fields = { options = options, settings = settings, slots = {}, line = { first = 1, last = 0 }, chores = {}, idled = {}, started = 0 }
+  local self = setmetatable(tables.merge(fields, { origin = task.current().origin }), Processes)
+  self:chore(function() self:retire_idle() end)
+  return self
+end
+
+return M

@@ -1,0 +1,106 @@
+--- `agent.project`: what scripts that work on a checkout have in common.
+local errors = require "luagent.errors"
+local exec = require "luagent.exec"
+local files = require "luagent.files"
+local paths = require "luagent.policy.paths"
+local tables = require "luagent.tables"
+local text = require "luagent.text"
+local uv = require "luv"
+
+---@class luagent.project
+local M = {}
+
+local LONGEST_INSTRUCTIONS = 200000
+
+--- Rules for the files that usually hold a project's keys.
+M.secrets = { "Read(.env)", "Read(.env.local)", "Read(.env.*.local)", "Read(.env.production)" }
+
+--- Runs git, and returns its output. Raises with its message if it fails.
+---@param args string[]
+---@param settings? luagent.ExecSettings
+---@return string
+function M.git(args, settings)
+  local ran = exec(tables.join({ "git", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false" }, args), settings)
+  if not ran.ok then errors.raise("io", "git %s: %s", args[1], text.trim(ran.stderr):match "[^\n]*") end
+  return ran.stdout
+end
+
+--- The top of the checkout that the working directory is in, and true; or else the working directory.
+---@return string, boolean
+function M.root()
+  local here = files.must(uv.cwd())
+  local folder = here
+  while not uv.fs_lstat(folder .. "/.git") do
+    if folder == "/" then return here, false end
+    folder = files.parent(folder)
+  end
+  return folder, true
+end
+
+--- The text of the CLAUDE.md files from the root down to the working directory. Nothing in them is run or followed.
+---@return string?
+function M.instructions()
+  local root, found, folders = M.root(), {}, { uv.cwd() }
+  while folders[1] ~= root do
+    table.insert(folders, 1, files.parent(folders[1]))
+  end
+  for _, folder in ipairs(folders) do
+    for _, name in ipairs { "CLAUDE.md", ".claude/CLAUDE.md" } do
+      local real = uv.fs_realpath(folder .. "/" .. name)
+      -- A checkout could link it to any file of the user's.
+      if real and paths.inside(real, root) and real:find "%.md$" and files.kind(real) == "file" then
+        found[#found + 1] = ("The project's instructions, from %s/%s:\n\n"):format(folder, name) .. text.head(files.read_text(real), LONGEST_INSTRUCTIONS)
+      end
+    end
+  end
+  return found[1] and table.concat(found, "\n\n")
+end
+
+--- Options with the --model and --budget of `agent.args`, and the project's instructions added to the system prompt.
+---@param options luagent.Options
+---@param args table
+---@return luagent.Options
+function M.options(options, args)
+  options = tables.merge(options, { model = args.model, max_budget_usd = args.budget })
+  local instructions, prompt = M.instructions(), options.system_prompt
+  if not instructions then return options end
+  prompt = (type(prompt) == "string" or prompt and prompt[1]) and { prompt = prompt } or tables.merge(prompt)
+  options.system_prompt = tables.merge(prompt, { append = (prompt.append and prompt.append .. "\n\n" or "") .. instructions })
+  return options
+end
+
+--- Options for an agent that may only look at the project.
+---@return luagent.Options
+function M.read_only()
+  return { policy = require("luagent.policy").read_only { root = M.root(), deny = M.secrets }, tools = { "Read", "Grep", "Glob", "Bash" } }
+end
+
+--- Text between tags that it cannot close, for a prompt.
+---@param name string
+---@param content string
+---@return string
+function M.quote(name, content)
+  local tag = content:find("</" .. name, 1, true) and name .. "-" .. require("luagent.core").hash(content) or name
+  return ("<%s>\n"):format(tag) .. content:gsub("\n$", "") .. ("\n</%s>"):format(tag)
+end
+
+--- All of stdin, or nil if that is a terminal or empty.
+---@param most integer Bytes; past that, a `limit` error.
+---@return string?
+function M.stdin(most)
+  if uv.guess_handle(0) == "tty" then return nil end
+  local stdin <close> = require "luagent.reader"(0)
+  local data = stdin:read_all(most)
+  return data:find "%S" and files.as_text(data, "stdin") or nil
+end
+
+--- A private folder for what a script keeps between runs.
+---@param name string
+---@return string
+function M.state_folder(name)
+  local base = (os.getenv "XDG_STATE_HOME" or ""):match "^/.*" or uv.os_homedir() .. "/.local/state"
+  files.make_folder(base .. "/luagent/" .. name, files.PRIVATE_FOLDER)
+  return base .. "/luagent/" .. name
+end
+
+return M

@@ -1,0 +1,133 @@
+--- `agent.worker`: takes jobs from a queue, and runs them through a pool of its own.
+local core = require "luagent.core"
+local errors = require "luagent.errors"
+local jobs = require "luagent.pool.jobs"
+local json = require "luagent.json"
+local log = require "luagent.log"
+local queues = require "luagent.queue"
+local tables = require "luagent.tables"
+local task = require "luagent.task"
+local typecheck = require "luagent.typecheck"
+
+---@class luagent.WorkerSettings
+---@field queue string A redis:// URL.
+---@field size? integer How many jobs run at once; 4 by default.
+---@field budget? number Dollars; once they are spent, it stops.
+---@field retries? integer The most that it begins a job again, whatever the job allows; 2 by default.
+---@field lease? number Seconds of silence after which a worker is taken for dead; 30 by default.
+---@field on_outcome? fun(outcome: luagent.Outcome)
+
+local fields = { queue = "string", size = "luagent.Count?", budget = "luagent.Dollars?", retries = "luagent.Size?", lease = "luagent.Seconds?", on_outcome = "function?" }
+
+---@class luagent.Worker
+---@field name string
+---@field settings luagent.WorkerSettings
+---@field queue luagent.Queue
+---@field pool luagent.Pool
+---@field running table<string, luagent.Task> By entry.
+---@field changed luagent.Signal
+---@field draining? boolean
+---@field fatal? luagent.Error
+local Worker = {}
+Worker.__index = Worker
+
+---@param envelope table
+---@param attempt integer
+---@param most integer
+---@return luagent.Outcome
+function Worker:perform(envelope, attempt, most)
+  local valid, job = pcall(jobs.job, envelope.job, 1)
+  if not valid then return jobs.unstarted({ prompt = "" }, 1, job) end
+  if attempt <= most then return self.pool:attempt(job) end
+  return jobs.unstarted(job, 1, errors.new("process", ("its worker was lost in attempt %d, which was its last"):format(attempt - 1)))
+end
+
+---@param taken { entry: string, text: string, job: any }
+function Worker:work(taken)
+  local envelope, queue = taken.job, self.queue
+  if type(envelope) == "table" and (tonumber(envelope.v) or 0) > queues.FORMAT then
+    self.fatal = errors.new("protocol", ("a job has format %s, and this luagent reads %d; upgrade it"):format(envelope.v, queues.FORMAT))
+    return
+  end
+  if type(envelope) ~= "table" or type(envelope.batch) ~= "string" or type(envelope.field) ~= "string" then
+    log.warn("entry %s of the queue is not a job, and is dropped", taken.entry)
+    envelope = { batch = "", field = "" }
+  end
+  local function change(name, ...) return queue:change(name, envelope.batch, envelope.field, taken.entry, ...) end
+  local attempt = change "begin"
+  if not attempt then return end
+  local most = 1 + math.min(math.tointeger(envelope.retries) or 0, self.settings.retries)
+  local outcome = self:perform(envelope, attempt, most)
+  local err, cost = outcome.error, outcome.cost_usd + (tonumber(envelope.cost_usd) or 0)
+  local function again(attempts) change("again", json.encode(tables.merge(envelope, { cost_usd = cost })), attempts) end
+
+  if outcome.fatal then self.fatal = self.fatal or err end
+  if outcome.fatal and (outcome.attempts == 0 or outcome.untouched) then return again(attempt - 1) end
+  if err and attempt < most and (err.retryable or outcome.fatal or err.kind == "process" or err.kind == "timeout") then return again(attempt) end
+  outcome.attempts = math.min(attempt, most)
+  change("finish", json.encode {
+    v = queues.FORMAT, ok = outcome.ok, result = outcome.result, error = err and errors.data(err), attempts = outcome.attempts, cost_usd = cost, worker = self.name,
+  })
+  if self.settings.on_outcome then self.settings.on_outcome(outcome) end
+end
+
+--- Keeps the claims on its jobs fresh, and stops a job that another worker has taken over.
+function Worker:renew()
+  while true do
+    task.sleep(self.settings.lease / 4)
+    for _, entry in ipairs(next(self.running) and self.queue:renew(self.name, tables.keys(self.running)) or {}) do
+      if self.running[entry] then self.running[entry]:cancel() end
+    end
+  end
+end
+
+--- Works until `drain` is called. Raises what would fail every job, such as a bad key, after giving back its jobs.
+function Worker:run()
+  local settings, next_claim = self.settings, 0
+  local _ <close> = task.defer(function() self.queue.redis:close() end)
+  local _ <close> = self.pool
+  task.attempt(nil, false, function()
+    local _ <close> = task.spawn(self.renew, self)
+    while not (self.draining or self.fatal) do
+      local room, found = settings.size - #tables.keys(self.running), {}
+      -- After an outage every claim looks old, until its worker has had time to renew it.
+      if room > 0 and core.now() >= math.max(next_claim, (self.queue.redis.lost_at or -math.huge) + settings.lease) then
+        found = self.queue:claim(self.name, room, settings.lease)
+        next_claim = (found[1] or self.queue.cursor ~= "0-0") and 0 or core.now() + settings.lease / 2
+        if next_claim > 0 then self.queue:sweep(settings.lease * 100) end
+      end
+      for _, taken in ipairs(room > 0 and not found[1] and self.queue:read(self.name, room) or found) do
+        self.running[taken.entry] = self.running[taken.entry] or task.spawn(function()
+          local _ <close> = task.defer(function()
+            self.running[taken.entry] = nil
+            task.notify(self.changed)
+          end)
+          self:work(taken)
+        end)
+      end
+      if room == 0 then task.wait(self.changed) end
+    end
+    while next(self.running) do
+      task.wait(self.changed)
+    end
+  end):await()
+  if self.fatal then error(self.fatal, 0) end
+end
+
+--- Has `run` take no more jobs, and return once those that it has are done.
+function Worker:drain()
+  self.draining = true
+  task.notify(self.changed)
+end
+
+---@param options? luagent.Options
+---@param settings luagent.WorkerSettings
+---@return luagent.Worker
+return function(options, settings)
+  settings = tables.merge({ size = 4, retries = 2, lease = 30 }, typecheck.settings(settings or {}, fields, "the worker's settings"))
+  local queue = queues.open(settings.queue, math.huge)
+  queue.redis:call { "PING" }
+  local name = ("%s-%d-%s"):format(require("luv").os_gethostname(), require("luv").os_getpid(), core.uuid():sub(1, 4))
+  local pool = require("luagent.pool").new(options, { size = settings.size, budget = settings.budget, retries = 0 })
+  return setmetatable({ name = name, settings = settings, queue = queue, pool = pool, running = {}, changed = {} }, Worker)
+end

@@ -1,0 +1,123 @@
+--- Recordings: every line between the host and its CLIs, with credentials left out.
+---
+--- A file is JSON lines: a header, then { process = N, flags | sent | read | exit }.
+local errors = require "luagent.errors"
+local files = require "luagent.files"
+local json = require "luagent.json"
+local tables = require "luagent.tables"
+local task = require "luagent.task"
+
+local M = {}
+
+local FORMAT = 1
+
+---@class luagent.Tape
+---@field path string
+---@field key string
+---@field file? luagent.Appender When recording.
+---@field processes table[][] When replaying: the entries of each.
+---@field count integer How many processes have been started.
+---@field difference? luagent.Error The first way in which the script has left the recording.
+local Tape = {}
+Tape.__index = Tape
+
+--- By mode and path.
+---@type table<string, luagent.Tape>
+local open = {}
+
+---@param path string
+---@return table[][]
+local function read(path)
+  local next_line, processes = files.read_text(path):gmatch "[^\n]+", {}
+  local header = json.try_decode(next_line() or "")
+  local version = type(header) == "table" and header.luagent_recording
+  if not version then errors.raise("options", "%s is not a recording", path) end
+  if version ~= FORMAT then errors.raise("options", "%s has format %s, and this luagent reads %d; upgrade it", path, version, FORMAT) end
+  local number = 1
+  for line in next_line do
+    local entry = line:find "%S" and json.try_decode(line)
+    number = number + 1
+    if line:find "%S" and (type(entry) ~= "table" or not math.type(entry.process)) then errors.raise("options", "%s, line %d: the recording is damaged", path, number) end
+    if entry then
+      processes[entry.process] = processes[entry.process] or {}
+      table.insert(processes[entry.process], entry)
+    end
+  end
+  return processes
+end
+
+---@param mode "record"|"replay"
+---@param path string
+---@return luagent.Tape
+local function tape_for(mode, path)
+  local key = mode .. files.absolute(path)
+  if open[key] then return open[key] end
+  local tape = setmetatable({ path = path, count = 0, key = key, processes = mode == "replay" and read(path) or {} }, Tape)
+  if mode == "record" then
+    files.write(path, json.encode { luagent_recording = FORMAT } .. "\n", files.PRIVATE_FILE)
+    tape.file = files.appender(path)
+  end
+  open[key] = tape
+  return tape
+end
+
+--- Raises if the script has left the recording, even where it caught that error; or has not used all of it.
+function Tape:close()
+  open[self.key] = nil
+  if self.file then return self.file:close() end
+  if self.difference then error(self.difference, 0) end
+  for number = self.count + 1, #self.processes do
+    for _, entry in ipairs(self.processes[number]) do
+      if entry.sent and entry.sent.type == "user" then errors.raise("replay", "%s has a conversation that the script never began", self.path) end
+    end
+  end
+end
+
+--- The flags that say what was asked for, without what differs from run to run.
+---@param session luagent.Session
+---@return string[]
+local function flags_of(session)
+  return json.array(tables.map(session.launch.flags, function(flag) return not flag:find "^%-%-session%-id=" and session:redactor():text(flag) or nil end))
+end
+
+--- What a session's lines are told to, or come from.
+---@class luagent.Deck
+---@field line fun(self: luagent.Deck, line: string, outgoing: boolean)
+---@field exited fun(self: luagent.Deck, code: integer, signal: integer, stderr: string)
+---@field finish fun(self: luagent.Deck, anything?: boolean)
+
+---@param session luagent.Session
+---@return luagent.Deck
+function M.deck(session)
+  local options = session.options
+  local tape = tape_for(options.replay and "replay" or "record", options.replay or options.record --[[@as string]])
+  tape.count = tape.count + 1
+  if options.replay then return require "luagent.recording.player"(tape, session, flags_of(session)) end
+  local number = tape.count
+  local function keep(entry) return tape.file.fd and tape.file:add(json.encode(tables.merge(entry, { process = number })) .. "\n") end
+  keep { flags = flags_of(session), session_id = session.id }
+  return {
+    line = function(_, line, outgoing)
+      local frame = json.try_decode(session:redactor():line(line, outgoing))
+      if type(frame) == "table" then keep { [outgoing and "sent" or "read"] = frame } end
+    end,
+    exited = function(_, code, signal, stderr) keep { exit = { code = code, signal = signal, stderr = session:redactor():text(stderr) } } end,
+    finish = function() end,
+  }
+end
+
+--- Opens a recording until the current task ends, which then fails if a replay has differed.
+---@param record? string
+---@param replay? string
+function M.hold(record, replay) task.own(tape_for(replay and "replay" or "record", replay or record --[[@as string]])) end
+
+--- Has every query from now on be recorded, or replayed.
+---@param record? string
+---@param replay? string
+function M.install(record, replay)
+  M.hold(record, replay)
+  local ambient = require("luagent.options").ambient
+  ambient.record, ambient.replay = record, replay
+end
+
+return M

@@ -1,0 +1,85 @@
+--- `agent.stores`: places to keep transcripts, for `session_store` and `agent.sessions`.
+local json = require "luagent.json"
+local tables = require "luagent.tables"
+local typecheck = require "luagent.typecheck"
+
+---@class luagent.stores
+local M = {}
+
+--- Transcripts in a folder, such as a shared mount.
+---@param path string
+---@return luagent.Store
+function M.folder(path)
+  typecheck.check(path, "string", "the folder")
+  return require("luagent.transcripts.folder").new(path)
+end
+
+--- A list for each transcript, a set of subpaths for each conversation, and an index: of all, and by id.
+---@class luagent.RedisStore: luagent.Store
+---@field redis luagent.Redis
+local Redis = {}
+Redis.__index = Redis
+
+-- KEYS: the list, the subpaths, the index, the projects of this id, a mark of this write.
+local APPEND = [[
+  if not redis.call("SET", KEYS[5], 1, "NX", "EX", 600) then return end
+  for i = 5, #ARGV do redis.call("RPUSH", KEYS[1], ARGV[i]) end
+  if ARGV[3] ~= "" then return redis.call("SADD", KEYS[2], ARGV[3]) end
+  redis.call("HSET", KEYS[3], ARGV[1] .. "/" .. ARGV[2], ARGV[4])
+  redis.call("HSET", KEYS[4], ARGV[1] .. "/" .. ARGV[2], ARGV[4])]]
+
+---@param ... string
+---@return string
+function Redis:key(...) return ("luagent:{%s}:store:1:%s"):format(self.redis.name, table.concat({ ... }, ":")) end
+
+---@param key luagent.StoreKey
+---@param subpath? string
+---@return string
+function Redis:lines_key(key, subpath) return self:key("lines", json.encode { key.project, key.session_id, subpath }) end
+
+function Redis:append(key, lines)
+  if not lines[1] then return end
+  local seconds, microseconds = require("luv").gettimeofday()
+  local keys = { self:lines_key(key, key.subpath), self:key("subpaths", key.project, key.session_id), self:key "index", self:key("id", key.session_id), self:key("write", require("luagent.core").uuid()) }
+  self.redis:call(tables.join({ "EVAL", APPEND, 5 }, keys, { key.project, key.session_id, key.subpath or "", ("%d.%06d"):format(seconds, microseconds) }, lines))
+end
+
+function Redis:load(key)
+  local lines = self.redis:call { "LRANGE", self:lines_key(key, key.subpath), 0, -1 }
+  return lines[1] and lines
+end
+
+---@param index string
+---@param project? string
+---@return luagent.StoreEntry[]
+function Redis:entries(index, project)
+  local flat, found = self.redis:call { "HGETALL", index }, {}
+  for i = 1, #flat, 2 do
+    local its, id = flat[i]:match "^(.*)/(.*)$"
+    found[#found + 1] = (project or its) == its and { project = its, session_id = id, modified = json.decode(flat[i + 1]) } or nil
+  end
+  return found
+end
+
+function Redis:list(project) return self:entries(self:key "index", project) end
+
+---@param session_id string
+---@return luagent.StoreEntry[]
+function Redis:find(session_id) return self:entries(self:key("id", session_id)) end
+
+function Redis:subpaths(key) return self.redis:call { "SMEMBERS", self:key("subpaths", key.project, key.session_id) } end
+
+function Redis:delete(key)
+  for _, index in ipairs { self:key "index", self:key("id", key.session_id) } do
+    self.redis:call { "HDEL", index, key.project .. "/" .. key.session_id }
+  end
+  local parts = tables.map(self:subpaths(key), function(subpath) return self:lines_key(key, subpath) end)
+  self.redis:call(tables.join({ "DEL", self:lines_key(key), self:key("subpaths", key.project, key.session_id) }, parts))
+end
+
+--- Transcripts in Redis, under the name in the URL. They do not expire.
+---@param url string
+---@return luagent.Store
+function M.redis(url) return setmetatable({ redis = require("luagent.redis").open(url, 5) }, Redis) end
+
+return M

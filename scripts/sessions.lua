@@ -1,0 +1,81 @@
+-- luagent sessions: the conversations that Claude Code has stored.
+local agent = require "luagent"
+local ui = require "luagent.ui"
+
+local args = agent.args.parse {
+  name = "sessions",
+  summary = "List, search, show and export stored conversations.",
+  { "action", "What to do; list by default.", args = "?", choices = { "list", "search", "show", "export" } },
+  { "what", "The text to search for; or a conversation's id, or the start of one.", args = "?" },
+  { "--all", "Those of every project, not only this folder's." },
+  { "--limit N", "The most to list.", number = "count", default = 20 },
+  { "--store PLACE", "A session store: a folder, or a redis:// URL." },
+  { "--json", "Print JSON; otherwise export writes Markdown." },
+}
+local action = args.action or "list"
+if (action == "list") ~= (args.what == nil) then args.refuse(action == "list" and "list takes no more words" or action .. " needs one more word") end
+
+local where = { store = args.store and (args.store:find "^rediss?:" and agent.stores.redis or agent.stores.folder)(args.store) }
+local listed = action == "list" or action == "search"
+local infos = agent.sessions.list(agent.merge(where, { dir = listed and not args.all and "." or nil }))
+
+---@param info luagent.SessionInfo
+---@return string? The words around the first match.
+local function search(info)
+  local texts = { info.summary }
+  for _, msg in ipairs(agent.sessions.messages(info.session_id, where)) do
+    texts[#texts + 1] = msg.text
+  end
+  local text = table.concat(texts, "\n")
+  local at = text:lower():find(args.what:lower(), 1, true)
+  return at and ui.fit(text:sub(math.max(at - 30, 1), at + 200):gsub("^[\x80-\xBF]+", ""), 100)
+end
+
+if listed then
+  local chosen, rows, total = agent.json.array(), {}, 0
+  for _, info in ipairs(infos) do
+    local match = action == "search" and search(info) or nil
+    if match or action == "list" then
+      chosen[#chosen + 1], total = agent.merge(info, { match = match }), total + (info.cost_usd or 0)
+      rows[#rows + 1] = { info.session_id:sub(1, 8), os.date("%Y-%m-%d %H:%M", info.last_modified // 1), info.cost_usd and ui.dollars(info.cost_usd) or "?", match or info.summary }
+    end
+    if #chosen == args.limit then break end
+  end
+  if args.json then return ui.json(chosen) end
+  if not rows[1] then return ui.note(args.all and "There are none." or "There are none for this folder; try --all.") end
+  ui.table(rows, { "ID", "LAST USED", "COST", action == "search" and "MATCH" or "ABOUT" })
+  return ui.note(("Shown: %d. Cost: %s."):format(#rows, ui.dollars(total)), "dim")
+end
+
+local info
+for _, each in ipairs(infos) do
+  if each.session_id:sub(1, #args.what) == args.what then
+    if info and info.session_id ~= each.session_id then ui.fail("more than one conversation's id starts with " .. args.what) end
+    info = info or each
+  end
+end
+if not info then return ui.fail("there is no conversation " .. args.what) end
+
+local messages = agent.sessions.messages(info.session_id, where)
+if args.json then return ui.json { info = info, messages = messages } end
+
+local whole = action == "export"
+local function detail(label, text)
+  if not whole then return ui.print(ui.fit(("  %s %s"):format(label, text), ui.columns() or 200), "dim") end
+  ui.print(("\n%s\n\n    "):format(label) .. text:gsub("\n", "\n    "))
+end
+
+ui.print((whole and "# " or "") .. ui.fit(info.summary), "bold")
+ui.print(("\n%s, %s"):format(info.session_id, info.cost_usd and ui.dollars(info.cost_usd) or "cost unknown"), "dim")
+for _, msg in ipairs(messages) do
+  if msg.text ~= "" then
+    ui.print((whole and "\n## " or "\n") .. (msg.type == "user" and "You" or "Claude") .. (whole and "\n" or ""), "cyan")
+    ui.print(msg.text)
+  end
+  for _, call in ipairs(msg.tool_uses) do
+    detail(call.name .. ":", agent.json.encode(call.input))
+  end
+  for _, told in ipairs(msg.tool_results) do
+    detail(told.is_error and "Error:" or "Result:", type(told.content) == "string" and told.content or agent.json.encode(told.content))
+  end
+end

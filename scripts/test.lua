@@ -1,0 +1,17 @@
+-- luagent test: busted, inside luagent.
+local agent = require "luagent"
+
+-- Every word but a plea for help is busted's own.
+if not arg[0] or arg[1] == "--help" then
+  agent.args.parse {
+    name = "test",
+    summary = "Run busted specs, with luagent at hand.",
+    { "arguments", "Passed to busted; by default it runs all under spec/.", args = "*" },
+  }
+end
+
+local found, runner = pcall(require, "busted.runner")
+if not found then require("luagent.ui").fail "busted is not installed for Lua 5.4; on Debian, install lua-busted" end
+-- Insulation would load luagent again for each file, with a second scheduler.
+table.insert(arg, "--no-auto-insulate")
+runner { standalone = false }

@@ -1,0 +1,84 @@
+-- The testing kit, and recordings.
+local agent = require "luagent"
+local h = require "spec.support.helpers"
+local testing = require "luagent.testing"
+
+local double = agent.tool("double", "", agent.schema.object { n = agent.schema.number() }, function(args) return args.n * 2 end)
+
+describe("the kit", function()
+  local options = {
+    mcp_servers = h.server("u", double),
+    hooks = { PreToolUse = { matcher = "Bash", run = function(event) return agent.update_input { command = event.tool_input.command .. " b" } end } },
+    policy = agent.policy { allow = { "Bash(touch *)" }, default = "ask" },
+    can_use_tool = function(name) return name == "mcp__u__double" and agent.allow() or agent.deny "no" end,
+  }
+
+  it("calls a tool, a hook and the whole guard, with no CLI", function()
+    assert.same({ "4", "6", true }, { testing.tool(double, { n = 2 }).text, testing.tool(options, "double", { n = 3 }).text, testing.tool(double, {}).is_error })
+    assert.same({ "allow", "allowed by Bash(touch *)", { command = "touch a b" } }, { testing.decide(options, "Bash", { command = "touch a" }) })
+    assert.equal("no", (select(2, testing.decide(options, "Bash", { command = "rm a" }))))
+    assert.equal("more", testing.hook({ hooks = { Stop = function() return agent.block "more" end } }, "Stop").message)
+  end)
+
+  it("does not let a guard's crash pass for a refusal", function()
+    assert.error_matches(function() testing.decide({ hooks = { PreToolUse = function() error "boom" end } }, "Bash", {}) end, "boom")
+  end)
+
+  it("runs a whole agent", function()
+    local run = testing.run { options = options, files = { ["d/kept"] = "k" }, model = { h.bash "touch a", h.bash "rm -r d", "done" } }
+    assert.same({ a = "", b = "", ["d/kept"] = "k" }, run.files)
+    assert.same({ true, false, "no", "done" }, { run.calls[1].ran, run.calls[2].ran, run.calls[2].output, run.result.text })
+  end)
+end)
+
+describe("a recording", function()
+  local SCRIPT = [[
+    local agent = require "luagent"
+    local factor, prompt, turns = tonumber(arg[1]), arg[2], tonumber(arg[3])
+    local tool = agent.tool("times", "", {}, function(args) io.write "tool " return args.n * factor end)
+    local options = {
+      mcp_servers = { u = agent.create_sdk_mcp_server { name = "u", tools = { tool } }, web = { type = "http", url = "http://127.0.0.1:PORT/", headers = { Authorization = "Bearer hunter2hunter2" } } },
+      env = { MY_TOKEN = "hunter3hunter3" },
+      policy = agent.policy { allow = { "mcp__u", "Bash(echo *)" } },
+    }
+    local session <close> = agent.session(options)
+    for _ = 1, turns do io.write(session:run(prompt).text, " ") end
+    for _, outcome in ipairs(agent.pool(options):map { "x", "y" }) do io.write(outcome.result.text, " ") end]]
+  local MODEL = [[return function(request)
+    if request.step > 1 then return request.tool_results[1].text end
+    return { tools = { { tool = "mcp__u__times", input = { n = 21 } }, { tool = "Bash", input = { command = "echo $MY_TOKEN" } } } }
+  end]]
+  local folder = h.folder { ["s.lua"] = SCRIPT:gsub("PORT", h.free_port()) }
+  local script, tape = folder .. "/s.lua", folder .. "/tape"
+  local recorded = h.program({ "--record", tape, script, "2", "go", "2" }, nil, MODEL)
+  local function replay(...) return h.program({ "--replay", tape, script, ... }, { env = { LUAGENT_CLI = "/no/such" } }) end
+
+  it("plays again with no CLI, and the script's callbacks really run", function()
+    assert.same({ ("tool 42 "):rep(2) .. "tool tool 42 42 ", "" }, { recorded.stdout, recorded.stderr })
+    local again = replay("2", "go", "2")
+    assert.same({ 0, recorded.stdout, "" }, { again.code, again.stdout, again.stderr })
+  end)
+
+  it("has a version, and no credentials", function()
+    assert.matches('^{"luagent_recording":1}\n', h.read(tape))
+    h.lacks(h.read(tape), "hunter")
+    h.contains(h.program({ "--replay", h.write(folder .. "/new", '{"luagent_recording":2}\n'), script }).stderr, "format 2")
+  end)
+
+  it("fails with the difference when the script has changed", function()
+    local changed = replay("3", "go", "2")
+    assert.equal(1, changed.code)
+    h.contains(changed.stderr, 'the answer of the tool (times) has changed at $.mcp_response.result.content[1].text\n  recorded: "42"\n  now:      "63"')
+    h.contains(replay("2", "stop", "2").stderr, "the prompt has changed")
+    h.contains(replay("2", "go", "3").stderr, "it sends the prompt, which is not there")
+    h.contains(replay("2", "go", "1").stderr, "it never sends the prompt")
+  end)
+
+  it("serves the kit, and replays a failure too", function()
+    local path = folder .. "/kit"
+    h.call(h.bash "touch x", { record = path })
+    assert.is_false(testing.run({ replay = path }).calls[1].ran)
+    h.raises("process", "code 3: why", agent.run, "go", (h.fake("cli.prompt() io.stderr:write 'why' os.exit(3)", { record = folder .. "/death" })))
+    h.raises("process", "code 3: why", testing.run, { replay = folder .. "/death" })
+  end)
+end)
