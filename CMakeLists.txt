@@ -25,6 +25,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmiss
 if(LUAGENT_SANITIZE)
   add_compile_options(-fsanitize=${LUAGENT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
   add_link_options(-fsanitize=${LUAGENT_SANITIZE})
+  add_compile_definitions(LUAGENT_SANITIZED)
 endif()
 
 # The build tree has the shape of an installed lib folder, so modules are found the same way in both.

@@ -67,6 +67,7 @@ return function(guard, request, ctx)
   if guard.gates or guard.audit or guard.chains.PermissionRequest then
     event = tables.merge({ session_id = ctx.session and ctx.session.id }, asked and asked.event, request)
     event.hook_event_name, event.tool_input, event.subtype, event.input = "PermissionRequest", request.input, nil, nil
+    event.session, event.job = nil, nil
   end
   if asked and asked.forced then verdict = decide_late(guard, asked, request.input, ctx, trail) end
   if not verdict.behavior and guard.chains.PermissionRequest then verdicts.add(verdict, guard:decide(event or {}, ctx, trail)) end

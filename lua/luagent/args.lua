@@ -57,7 +57,8 @@ end
 ---@param spec luagent.ArgsSpec
 ---@return any parser
 function M.declare(parser, spec)
-  parser:description(spec.summary):epilog(spec.details):help_max_width(100)
+  parser:description(spec.summary):help_max_width(100)
+  if spec.details then parser:epilog(spec.details) end
   for _, each in ipairs(M.list(spec)) do
     local flags, value = each[1]:match "^(%-.-) ?(%u*)$"
     local help = M.help(each)

@@ -1,5 +1,6 @@
 --- Answers the CLI's hook and permission requests from a script's options. It knows no session, so the same
 --- object serves a script, a command hook and a spec.
+local approval = require "luagent.approval"
 local chains = require "luagent.hooks.chain"
 local errors = require "luagent.errors"
 local events = require "luagent.hooks.events"
@@ -50,6 +51,8 @@ function M.new(options, gated)
     self.gates = require("luagent.gates").new(options, self.report, place, complete)
   end
   self.audit = options.audit and require("luagent.audit").open(options.audit)
+  local before = self.chains.PreToolUse
+  if before then before.lends = not (before.links[2] or self.gates or self.audit) end
   return self
 end
 
@@ -107,7 +110,7 @@ end
 ---@param verdict luagent.Verdict
 ---@param trail? table[]
 function Guard:decide_call(event, ctx, verdict, trail)
-  local resuming = self.resuming and self.resuming.tool_use_id == event.tool_use_id and self.resuming
+  local resuming = self.resuming and self.resuming.tool_use_id == ctx.tool_use_id and self.resuming
   if resuming then
     if verdict.behavior ~= "deny" then verdict.behavior = nil end
     verdicts.add(verdict, resuming.verdict)
@@ -188,7 +191,7 @@ end
 ---@param ctx table
 ---@return table answer, luagent.Verdict verdict
 function Guard:on_permission(request, ctx)
-  local verdict = self:fail_closed("PermissionRequest", request, require "luagent.approval", self, request, ctx)
+  local verdict = self:fail_closed("PermissionRequest", request, approval, self, request, ctx)
   verdict.interrupt = verdict.interrupt or verdict.stop ~= nil or nil
   return verdicts.permission(verdict), verdict
 end

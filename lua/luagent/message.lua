@@ -45,12 +45,6 @@ function derived.tool_uses(message) return M.blocks(message, "tool_use") end
 
 function derived.tool_results(message) return M.blocks(message, "tool_result") end
 
-function derived.delta(message)
-  local event = rawget(message, "event")
-  local delta = type(event) == "table" and event.delta
-  return delta and delta.text or nil
-end
-
 function derived.permission_decisions(message)
   local decisions = json.array()
   for _, meta in ipairs(rawget(message, "tool_result_meta") or NONE) do
@@ -63,6 +57,11 @@ function derived.permission_decisions(message)
 end
 
 function core.message_meta.__index(message, key)
+  if key == "delta" then -- read for every event of a stream, so it takes no further call
+    local event = message.event
+    local delta = event and event.delta
+    return delta and delta.text or nil
+  end
   local derive = derived[key]
   if derive then return derive(message) end
 end

@@ -8,16 +8,16 @@ local function after(first, options, look)
   local pids = {}
   local world = h.world(function(request)
     if request.kind == "subagent" then return { text = "late", delay = 0.5 } end
-    if request.step > 1 or request.prompt ~= "FIRST" and request.prompt ~= "SECOND" then return "done" end
-    return request.prompt == "FIRST" and first or look or "done"
+    if request.step > 1 or request.prompt ~= "JOB-ONE" and request.prompt ~= "JOB-TWO" then return "done" end
+    return request.prompt == "JOB-ONE" and first or look or "done"
   end, { ["sub/a"] = "a" })
   local pool <close> = agent.pool(world:options(h.merge(options, {
     hooks = h.merge((options or {}).hooks, { UserPromptSubmit = function(_, ctx) pids[ctx.job.id] = ctx.session.pid end }),
   })), { size = 1 })
-  local outcomes = pool:map { "FIRST", "SECOND" }
+  local outcomes = pool:map { "JOB-ONE", "JOB-TWO" }
   assert(outcomes[2].ok, tostring(outcomes[2].error))
   local last = world.model.requests[#world.model.requests]
-  h.lacks(last.raw, "FIRST")
+  h.lacks(last.raw, "JOB-ONE")
   return pids[1] == pids[2], last, world, outcomes
 end
 
@@ -30,7 +30,7 @@ describe("nothing of one job reaches the next:", function()
   end)
 
   it("the working directory and variables", function()
-    local shared, last, world = after(h.bash "cd sub && export v=leak", { allowed_tools = { "Bash" } }, h.bash 'echo "$PWD[$v]"')
+    local shared, last, world = after(h.bash "cd sub && export v=leak", { allowed_tools = { "Bash" } }, h.bash 'echo "${PWD}[$v]"')
     assert.same({ true, world.dir .. "[]" }, { shared, last.tool_results[1].text })
   end)
 

@@ -6,14 +6,15 @@ local uv = require "luv"
 local function serve(routes)
   local native, port, descriptor = require "luagent.native.httpd"()
   local poll, seen = uv.new_poll(descriptor), {}
-  poll:start("r", function()
+  local function answer()
     for _, request in ipairs(native:run()) do
       table.insert(seen, request)
       local reply = routes[request.path]
       if reply then native:respond(request.id, table.unpack(reply)) end
-      native:run()
+      answer()
     end
-  end)
+  end
+  poll:start("r", answer)
   return "http://127.0.0.1:" .. port, seen
 end
 

@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <ctype.h>
+#include <langinfo.h>
 #include <limits.h>
 #include <locale.h>
 #include <math.h>
@@ -28,9 +29,13 @@ void json_use_arena(void) {
 }
 
 /* strtod and printf follow the locale; JSON does not. The C locale is static, so this cannot fail. */
-static locale_t locale_enter(void) { return uselocale(newlocale(LC_ALL_MASK, "C", NULL)); }
+static locale_t locale_enter(void) {
+  return strcmp(nl_langinfo(RADIXCHAR), ".") != 0 ? uselocale(newlocale(LC_ALL_MASK, "C", NULL)) : NULL;
+}
 
-static void locale_leave(locale_t outer) { freelocale(uselocale(outer)); }
+static void locale_leave(locale_t outer) {
+  if (outer) freelocale(uselocale(outer));
+}
 
 /* The code unit of the \uXXXX escape at `p`, or -1. */
 static long escape_at(const char *p, const char *end) {
@@ -105,13 +110,21 @@ static bool parse_plain(struct json_doc *doc, const char *text, size_t len) {
   return false;
 }
 
+/* Zeros are rarer in text than backslashes are, and memchr is several times as fast as memmem. */
+static bool has_nul_escape(const char *text, size_t len) {
+  const char *end = text + len, *at = memchr(text, '\\', len);
+  for (const char *first = at; at && end - at > 3 && (at = memchr(at, '0', (size_t)(end - at - 3))); at++)
+    if (at - first >= 2 && !memcmp(at - 2, "\\u0000", 6)) return true;
+  return false;
+}
+
 bool json_parse(struct json_doc *doc, const char *text, size_t len, bool long_integers) {
   const char *nul = memchr(text, 0, len);
   doc->marked = false;
   doc->error_at = nul ? (size_t)(nul - text) : 0;
   if (nul || !len) return false;
 
-  if (!long_integers && !(memchr(text, '\\', len) && memmem(text, len, "\\u0000", 6))) {
+  if (!long_integers && !has_nul_escape(text, len)) {
     if (parse_plain(doc, text, len)) return true;
     if (!is_surrogate(escape_at(text + doc->error_at, text + len))) return false;
   }

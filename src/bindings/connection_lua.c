@@ -7,10 +7,17 @@
 #define AS_NAME(constant, name) name,
 static const char *const event_names[] = {PROTOCOL_EVENTS(AS_NAME)};
 
+/* It says what it is, which is quicker to check than its metatable. */
+struct box {
+  const void *class;
+  struct connection *connection;
+};
+
 static struct connection *check(lua_State *L) {
-  struct connection **box = luaL_checkudata(L, 1, CLASS);
-  if (!*box) luaL_error(L, "the connection is closed");
-  return *box;
+  struct box *box = lua_touserdata(L, 1);
+  luaL_argexpected(L, box && lua_rawlen(L, 1) == sizeof *box && box->class == event_names, 1, CLASS);
+  if (!box->connection) luaL_error(L, "the connection is closed");
+  return box->connection;
 }
 
 static uint32_t check_id(lua_State *L, int index) { return (uint32_t)luaL_checkinteger(L, index); }
@@ -24,10 +31,10 @@ static int l_connect(lua_State *L) {
                           limit_field(L, "start_timeout"), limit_field(L, "idle_timeout"),
                           limit_field(L, "timeout"), limit_field(L, "background_timeout")};
   struct spawn_request request = core_boolean_field(L, 1, "file") ? core_check_spawn(L, 1) : (struct spawn_request){0};
-  struct connection **box = lua_newuserdatauv(L, sizeof(struct connection *), 0);
-  *box = NULL;
+  struct box *box = lua_newuserdatauv(L, sizeof *box, 0);
+  *box = (struct box){event_names, NULL};
   luaL_setmetatable(L, CLASS);
-  struct connection *c = *box = connection_new(&core_get(L)->loop, limits);
+  struct connection *c = box->connection = connection_new(&core_get(L)->loop, limits);
   if (!c) return core_push_failure(L, UV_ENOMEM);
   c->protocol.trace = core_boolean_field(L, 1, "trace");
   c->protocol.watch = core_boolean_field(L, 1, "watch");
@@ -37,14 +44,15 @@ static int l_connect(lua_State *L) {
   if (!error) return 1;
   core_set_callback(L, &c->ready, 0);
   connection_free(c);
-  *box = NULL;
+  box->connection = NULL;
   return core_push_failure(L, error);
 }
 
 static int l_free(lua_State *L) {
-  struct connection **box = luaL_checkudata(L, 1, CLASS), *c = *box;
+  struct box *box = luaL_checkudata(L, 1, CLASS);
+  struct connection *c = box->connection;
   if (!c) return 0;
-  *box = NULL;
+  box->connection = NULL;
   connection_free(c);
   core_set_callback(L, &c->ready, 0);
   return 0;

@@ -35,7 +35,7 @@ static void push_marked(lua_State *L, const char *text) {
 
 static void push_string(lua_State *L, const struct decoder *d, const char *text) {
   if (d->doc.marked) push_marked(L, text);
-  else lua_pushlstring(L, text, strlen(text));
+  else lua_pushstring(L, text); /* its cache goes by address, and like messages lie alike in the arena */
 }
 
 static void push_number(lua_State *L, struct decoder *d, double number) {

@@ -112,6 +112,7 @@ static void publish_lua_symbols(void) {
 
 static int open_state(lua_State *L) {
   luagent *runtime = lua_touserdata(L, 1);
+  lua_gc(L, LUA_GCSTOP); /* all that is made here is kept */
   luaL_openlibs(L);
   luv_set_loop(L, &runtime->loop);
   luv_set_callback(L, run_luv_callback);
@@ -124,6 +125,8 @@ static int open_state(lua_State *L) {
   operation_push_callbacks(L, runtime);
   lua_call(L, 1, 0);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &host_key);
+  lua_gc(L, LUA_GCRESTART);
+  lua_gc(L, LUA_GCSTEP, -1024); /* a short script ends before its first collection */
   return 0;
 }
 
@@ -141,6 +144,7 @@ static void destroy(luagent *runtime) {
                      "{\"kind\":\"cancelled\",\"message\":\"the runtime was freed\"}");
   uv_walk(&runtime->loop, close_stray, NULL);
   while (uv_loop_close(&runtime->loop)) uv_run(&runtime->loop, UV_RUN_ONCE);
+  heap_free(&runtime->heap);
   free(runtime);
 }
 
@@ -152,7 +156,7 @@ luagent *luagent_new(void) {
   }
   publish_lua_symbols();
   runtime->runnable = true;
-  if (!uv_async_init(&runtime->loop, &runtime->doorbell, NULL)) runtime->L = luaL_newstate();
+  if (!uv_async_init(&runtime->loop, &runtime->doorbell, NULL)) runtime->L = lua_newstate(heap_resize, &runtime->heap);
   if (runtime->L && protect(runtime, open_state, NULL) == LUAGENT_OK) return runtime;
   destroy(runtime);
   return NULL;

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <uv.h>
 
+#include "base/heap.h"
 #include "luagent.h"
 
 struct operation {
@@ -19,6 +20,7 @@ struct operation {
 
 struct luagent {
   lua_State *L;
+  struct heap heap;
   uv_loop_t loop;
   uv_async_t doorbell;
   atomic_bool woken, interrupted;

@@ -28,6 +28,7 @@ local hook_fields = { matcher = "string|function?", timeout = "luagent.Seconds?"
 ---@field event string
 ---@field links luagent.ChainLink[]
 ---@field timeout number The sum of its hooks' limits.
+---@field lends? boolean Nothing looks at the event after its one hook, which therefore needs no copy.
 ---@field names? string[] The only names that it fires for, if that is known.
 
 --- Told of each callback that failed.
@@ -106,9 +107,9 @@ function M.run(chain, event, ctx, report, trail)
   local name, total = chain.event, verdicts.new {}
   for _, link in ipairs(chain.links) do
     if link.scripted or not link.matches or link.matches(event) then
-      local own = json.copy(event)
-      own.tool_input = total.updated_input and json.copy(total.updated_input) or own.tool_input
-      own.tool_response = total.output and json.copy(total.output) or own.tool_response
+      local own = chain.lends and event or json.copy(event)
+      if total.updated_input then own.tool_input = json.copy(total.updated_input) end
+      if total.output then own.tool_response = json.copy(total.output) end
       local attempt = task.attempt(link.timeout, true, call, link, name, own, ctx, event.tool_response)
       local verdict = attempt.ok and attempt.values[1] or nil
       if not attempt.ok then

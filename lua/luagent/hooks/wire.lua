@@ -107,9 +107,10 @@ function M.read(name, answer)
     return total
   end
   local verdict = verdicts.coerce(answer) or read_wire_form(name, answer)
-  for part, constructor in pairs(restricted) do
-    if (verdict[part] ~= nil or verdict.behavior == part) and not takes[name][part] then
-      error(("%s cannot be answered with agent.%s"):format(name, constructor), 0)
+  for field, value in next, verdict do
+    local part = field == "behavior" and value or field
+    if restricted[part] and not takes[name][part] then
+      error(("%s cannot be answered with agent.%s"):format(name, restricted[part]), 0)
     end
   end
   if verdict.behavior and not events[name].decides then error(name .. " has nothing to allow or deny", 0) end
@@ -149,7 +150,7 @@ local decisions = {
 function M.write(name, verdict)
   if next(verdict --[[@as table]]) == nil then return {} end
   local decides = events[name].decides
-  local wire, specific = tables.merge(verdict.common), tables.merge(verdict.specific)
+  local wire, specific = verdict.common and tables.merge(verdict.common) or {}, verdict.specific and tables.merge(verdict.specific) or {}
   wire.systemMessage, wire.suppressOutput = verdict.system_message, verdict.suppress_output
   specific.additionalContext, specific.updatedToolOutput = verdict.context, verdict.output
   if decides == "permission" and verdict.behavior ~= "deny" then specific.updatedInput = verdict.updated_input end

@@ -93,7 +93,9 @@ function M.run(path, timeout)
     allow(timeout)
     event = read_event()
     if failure_code() ~= BLOCK then allow(timeout) end
-    local guard = task.attempt(timeout, true, M.guard, path):await()
+    -- The watchdog halves the speed of what it watches, and where the fuse blocks, that is enough.
+    local guard = task.attempt(timeout, failure_code() ~= BLOCK, M.guard, path):await()
+    if guard.gates and event.tool_name == "Bash" then require "luagent.shell.effects" end
     local need = guard:needs()[event.hook_event_name]
     local asks = event.hook_event_name == "PermissionRequest" and M.answers(guard.options, event.tool_name)
     allow(asks and 1e6 or need and need.timeout - 5 or timeout)

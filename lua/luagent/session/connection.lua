@@ -47,7 +47,7 @@ function handlers.request(self, id, frame)
     log.error("a request could not be served: %s\n%s", errors.text(call.error), call.traceback or "")
     self.native:respond(id, false, self.owner.refusal(errors.text(call.error)))
   end
-  if not self.failure then task.start({ origin = self.owner.origin, on_done = on_done }, serve, self, id, frame) end
+  if not self.failure then task.start({ origin = self.owner.origin, on_done = on_done, co = nil, shield = 0, watchers = 0, children = nil, ok = nil, values = nil, done = nil }, serve, self, id, frame) end
 end
 
 function handlers.cancel(self, id)

@@ -1,6 +1,5 @@
 --- Answers the requests that the CLI makes of a session.
 local json = require "luagent.json"
-local tables = require "luagent.tables"
 local task = require "luagent.task"
 local typecheck = require "luagent.typecheck"
 
@@ -28,7 +27,8 @@ function handlers.hook_callback(session, request, ctx)
 end
 
 function handlers.can_use_tool(session, request, ctx)
-  local answer, verdict = session.guard:on_permission(request, tables.merge(request, ctx))
+  request.session, request.job = ctx.session, ctx.job -- the request's own fields are the rest of the context
+  local answer, verdict = session.guard:on_permission(request, request)
   note(session, "", verdict)
   return true, answer
 end

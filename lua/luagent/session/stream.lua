@@ -8,10 +8,11 @@ local task = require "luagent.task"
 local M = {}
 
 -- After this many messages in a row, other tasks get a turn and the CLI's pipe is emptied.
-local BURST = 256
+local BURST = 1024
 
 ---@class luagent.Stream
 ---@field session luagent.Session
+---@field connection luagent.Connection
 ---@field uuid? string The prompt's, as `session:rewind_files` wants it.
 ---@field frame? table The message to send.
 ---@field is_command? boolean
@@ -41,6 +42,7 @@ Stream.__index = Stream
 ---@return luagent.Stream
 function M.new(session, fields)
   fields.session, fields.calls, fields.decisions, fields.burst = session, {}, json.array(), 0
+  fields.connection, fields.over = session.connection, false
   return setmetatable(fields, Stream)
 end
 
@@ -132,18 +134,17 @@ end
 --- The next message, waiting for it if need be; nil after the result. Raises if the query fails.
 ---@return luagent.Message?
 function Stream:next()
-  local connection = self.session.connection
+  local connection = self.connection
   while not self.over do
-    local msg, kind
-    if self.burst == BURST then
+    local burst, native, turn, msg, kind = self.burst, connection.native, self.turn, nil, nil
+    if turn and native and burst < BURST then
+      msg, kind = native:message(turn)
+    end
+    if burst == BURST then
       self.burst = 0
       task.wait(nil, 0)
-    end
-    if self.turn and connection.native then
-      msg, kind = connection.native:message(self.turn)
-    end
-    if msg then
-      self.burst = self.burst + 1
+    elseif msg then
+      self.burst = burst + 1
       if kind == "result" then return conclude(self, msg) end
       if kind then msg.type = "interim_result" end
       local observe = observers[msg.type]

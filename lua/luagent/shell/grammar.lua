@@ -20,7 +20,7 @@ local M = {}
 
 ---@param why string
 local function refuse(why)
-  return Cmt(P(true), function() error({ why = why }, 0) end)
+  return P(function() error({ why = why }, 0) end)
 end
 
 local function expect(pattern, what) return pattern + refuse("it lacks " .. what) end
@@ -84,15 +84,10 @@ local function nest(step)
   end)
 end
 
-local blank = (S " \t" ^ 1 + "\\\n") ^ 0
-local comment = "#" * (1 - P "\n") ^ 0
-local newline = Cmt("\n" * Carg(1), read_documents)
-local gap = blank * comment ^ -1
-local lines = gap * (newline * gap) ^ 0
-local boundary = #S " \t\n;&|()<>" + -1
-local name = (R("az", "AZ") + "_") * (R("az", "AZ", "09") + "_") ^ 0
-local function key(text) return text * boundary * blank end
-local closer = (P "then" + "elif" + "else" + "fi" + "done" + "do" + "esac" + "}") * boundary
+-- What is used often is a rule, not a copy: a command hook builds this grammar for every call.
+local blank, gap, lines, newline = V "blank", V "gap", V "lines", V "newline"
+local boundary, closer, name = V "boundary", V "closer", V "name"
+local function key(text) return text * V "after_key" end
 
 local parameter = name + S "0123456789@*#?$!-"
 local operand = (1 - S "{}$`'\"\\()<>\n" + "$" * name) ^ 0
@@ -102,6 +97,15 @@ local function document_name(quote, letters) return C(quote) * C(letters ^ 1) * 
 local letter = R("az", "AZ", "09") + S "_.-"
 
 local rules = {
+  blank = (S " \t" + "\\\n") ^ 0,
+  gap = blank * ("#" * (1 - P "\n") ^ 0) ^ -1,
+  newline = Cmt("\n" * Carg(1), read_documents),
+  lines = gap * (newline * gap) ^ 0,
+  boundary = #S " \t\n;&|()<>" + -1,
+  after_key = boundary * blank,
+  closer = (P "then" + "elif" + "else" + "fi" + "done" + "do" + "esac" + "}") * boundary,
+  name = R("az", "AZ", "__") * R("az", "AZ", "09", "__") ^ 0,
+
   script = V "list" * (-P(1) + refuse "it is not valid shell"),
   list = node("list", lines * (V "chain" * (V "separator" * lines + gap * #(S ");" + closer + -1) + refuse "it is not valid shell")) ^ 0),
   separator = gap * (";" * -S ";&" + newline + C "&" * -S "&>"),

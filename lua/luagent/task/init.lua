@@ -208,7 +208,7 @@ function Task:returned(alive, ok, ...)
   else
     self.error = ok
   end
-  if not (self.children or self.owned) then return finish(self) end
+  if not (self.children and next(self.children) or self.owned or self.failed_child) then return finish(self) end
   self.ending, self.shield, self.deadline, self.co = true, 1, nil, coroutine.create(wind_down)
   return run(self, self)
 end
@@ -266,7 +266,9 @@ local function time_out(task, seconds) task:cancel(errors.new("timeout", ("no an
 ---@return luagent.Task
 function M.attempt(seconds, watchdog, fn, ...)
   local deadline = seconds and core.now() + seconds
-  local task = M.start({ parent = scheduler.current, watchers = 1, deadline = watchdog and deadline or nil }, fn, ...)
+  -- With room for all that it will hold, as one is made for every callback.
+  local fields = { parent = scheduler.current, watchers = 1, deadline = watchdog and deadline or nil, co = nil, shield = 0, origin = nil, ok = nil, values = nil, done = nil }
+  local task = M.start(fields, fn, ...)
   if not task.done then
     local timer = deadline and timers.add(deadline, function() time_out(task, seconds or 0) end)
     local _ <close> = M.defer(function()

@@ -4,6 +4,8 @@ local json = require "luagent.json"
 local tables = require "luagent.tables"
 local text = require "luagent.text"
 
+require "luagent.message" -- entries have the derived fields of messages
+
 local M = {}
 
 ---@param line string

@@ -1,0 +1,64 @@
+#include "base/heap.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SLAB_SIZE = 64 << 10 };
+
+/* A sanitizer must see each block by itself. */
+#if defined(LUAGENT_SANITIZED)
+#define IS_SMALL(size) 0
+#else
+#define IS_SMALL(size) ((size) <= HEAP_LARGEST)
+#endif
+
+static size_t class_of(size_t size) { return (size + HEAP_STEP - 1) / HEAP_STEP; }
+
+static void *take(struct heap *h, size_t class) {
+  void *block = h->spare[class];
+  if (block) {
+    h->spare[class] = *(void **)block;
+    return block;
+  }
+  if ((size_t)(h->end - h->next) < class * HEAP_STEP) {
+    char *slab = malloc(SLAB_SIZE);
+    if (!slab) return NULL;
+    *(void **)slab = h->slabs;
+    h->slabs = slab;
+    h->next = slab + HEAP_STEP;
+    h->end = slab + SLAB_SIZE;
+  }
+  h->next += class * HEAP_STEP;
+  return h->next - class * HEAP_STEP;
+}
+
+static void give_back(struct heap *h, void *block, size_t size) {
+  if (IS_SMALL(size)) {
+    *(void **)block = h->spare[class_of(size)];
+    h->spare[class_of(size)] = block;
+  } else {
+    free(block);
+  }
+}
+
+void *heap_resize(void *heap, void *block, size_t old_size, size_t size) {
+  if (!size) {
+    if (block) give_back(heap, block, old_size);
+    return NULL;
+  }
+  if (block && !IS_SMALL(old_size) && !IS_SMALL(size)) return realloc(block, size);
+  void *moved = IS_SMALL(size) ? take(heap, class_of(size)) : malloc(size);
+  if (moved && block) {
+    memcpy(moved, block, old_size < size ? old_size : size);
+    give_back(heap, block, old_size);
+  }
+  return moved;
+}
+
+void heap_free(struct heap *h) {
+  while (h->slabs) {
+    void *slab = h->slabs;
+    h->slabs = *(void **)slab;
+    free(slab);
+  }
+}
