@@ -79,7 +79,8 @@ LUAGENT_API void luagent_use_arena(void);
 /* Returns NULL when out of memory or descriptors. */
 LUAGENT_API luagent *luagent_new(void);
 
-/* Cancels every operation, stops every child and waits for them: for some seconds at most. NULL is allowed. */
+/* Cancels every operation, stops every child and waits for them: for some seconds at most. NULL is allowed.
+ */
 LUAGENT_API void luagent_free(luagent *runtime);
 
 /* Why the latest call on this runtime returned an error. Lasts until the next call. */
@@ -100,25 +101,31 @@ LUAGENT_API struct lua_State *luagent_lua(luagent *runtime);
 
 /* The value is what the chunk returns, or null if that is not JSON. With a `name`, which may be NULL, the Lua
  * value is also stored in that global. Modules beside a file can be required. */
-LUAGENT_API luagent_id luagent_load_file(luagent *runtime, const char *path, const char *name, luagent_done_fn done, void *data);
-LUAGENT_API luagent_id luagent_load_string(luagent *runtime, const char *code, const char *name, luagent_done_fn done, void *data);
+LUAGENT_API luagent_id luagent_load_file(luagent *runtime, const char *path, const char *name,
+                                         luagent_done_fn done, void *data);
+LUAGENT_API luagent_id luagent_load_string(luagent *runtime, const char *code, const char *name,
+                                           luagent_done_fn done, void *data);
 
 /* Calls a global function, or one inside global tables: "f", "app.f", "policy:check". `arguments` is a JSON
  * array, or NULL. The value is the function's first result. */
-LUAGENT_API luagent_id luagent_call(luagent *runtime, const char *function, const char *arguments, luagent_done_fn done, void *data);
+LUAGENT_API luagent_id luagent_call(luagent *runtime, const char *function, const char *arguments,
+                                    luagent_done_fn done, void *data);
 
-/* Does what the `luagent` program does with these arguments, with the standard streams. The value is the exit code. */
-LUAGENT_API luagent_id luagent_command(luagent *runtime, int argc, char *const *argv, luagent_done_fn done, void *data);
+/* Does what the `luagent` program does with these arguments, with the standard streams. The value is the exit
+ * code. */
+LUAGENT_API luagent_id luagent_command(luagent *runtime, int argc, char *const *argv, luagent_done_fn done,
+                                       void *data);
 
 /* ---- C functions, for Lua and for the model ---- */
 
 /* Lua calls it as `require("luagent").host[name](value)`, and waits for the answer. */
-LUAGENT_API luagent_status luagent_register(luagent *runtime, const char *name, luagent_function function, void *data);
+LUAGENT_API luagent_status luagent_register(luagent *runtime, const char *name, luagent_function function,
+                                            void *data);
 
 /* Registers a function and adds it, as mcp__host__NAME, to the tools of every query and session that this
  * header starts. Scripts find that server in `agent.host_tools`. Arguments are checked against `schema`. */
-LUAGENT_API luagent_status luagent_register_tool(luagent *runtime, const char *name, const char *description, const char *schema,
-                                                 luagent_function function, void *data);
+LUAGENT_API luagent_status luagent_register_tool(luagent *runtime, const char *name, const char *description,
+                                                 const char *schema, luagent_function function, void *data);
 
 /* Both return LUAGENT_CANCELLED if the caller has stopped waiting. `json` may be NULL. */
 LUAGENT_API luagent_status luagent_answer(luagent *runtime, luagent_id call, const char *json);
@@ -129,24 +136,26 @@ LUAGENT_API luagent_status luagent_fail(luagent *runtime, luagent_id call, const
  * a table, which is the way to give hooks and a policy. `on_message` may be NULL. A query's value is its
  * result message. Messages carry their derived `text`. */
 
-LUAGENT_API luagent_id luagent_query(luagent *runtime, const char *prompt, const char *options, luagent_message_fn on_message,
-                                     luagent_done_fn done, void *data);
+LUAGENT_API luagent_id luagent_query(luagent *runtime, const char *prompt, const char *options,
+                                     luagent_message_fn on_message, luagent_done_fn done, void *data);
 
 /* Opens a session, whose id is at once good for the two functions below. It is an operation that lasts until
  * it is cancelled, which closes it, but that luagent_run does not wait for. */
-LUAGENT_API luagent_id luagent_session(luagent *runtime, const char *options, luagent_done_fn done, void *data);
-LUAGENT_API luagent_id luagent_session_query(luagent *runtime, luagent_id session, const char *prompt, luagent_message_fn on_message,
-                                             luagent_done_fn done, void *data);
+LUAGENT_API luagent_id luagent_session(luagent *runtime, const char *options, luagent_done_fn done,
+                                       void *data);
+LUAGENT_API luagent_id luagent_session_query(luagent *runtime, luagent_id session, const char *prompt,
+                                             luagent_message_fn on_message, luagent_done_fn done, void *data);
 /* Calls a method of the session, such as "set_model" or "interrupt". `arguments` is as for luagent_call. */
-LUAGENT_API luagent_id luagent_session_call(luagent *runtime, luagent_id session, const char *method, const char *arguments,
-                                            luagent_done_fn done, void *data);
+LUAGENT_API luagent_id luagent_session_call(luagent *runtime, luagent_id session, const char *method,
+                                            const char *arguments, luagent_done_fn done, void *data);
 
 /* The operation stops in an orderly way; its `done` comes when it has. */
 LUAGENT_API luagent_status luagent_cancel(luagent *runtime, luagent_id operation);
 
 /* ---- Blocking ---- */
 
-/* Runs until no operation is left but sessions, or until luagent_wakeup. Returns how many are left, or an error. */
+/* Runs until no operation is left but sessions, or until luagent_wakeup. Returns how many are left, or an
+ * error. */
 LUAGENT_API int luagent_run(luagent *runtime);
 
 /* Runs until an operation is done, and returns its status. It must not have ended before this call. */

@@ -61,7 +61,8 @@ int main(int argc, char **argv) {
 
   int exit_code = 1;
   luagent_status status = luagent_wait(made, luagent_command(made, argc, argv, on_done, &exit_code));
-  if (status != LUAGENT_OK && status != LUAGENT_CANCELLED) on_log(NULL, LUAGENT_LOG_ERROR, luagent_error(made));
+  if (status != LUAGENT_OK && status != LUAGENT_CANCELLED)
+    on_log(NULL, LUAGENT_LOG_ERROR, luagent_error(made));
   runtime = NULL;
   luagent_free(made);
   return stopped_by ? 128 + stopped_by : exit_code;

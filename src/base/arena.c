@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-enum { BLOCK_SIZE = 64 * 1024 };
+enum {
+  BLOCK_SIZE = 64 * 1024
+};
 
 struct arena_block {
   struct arena_block *next;

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEPT_CAPACITY = 1 << 20 };
+enum {
+  KEPT_CAPACITY = 1 << 20
+};
 
 bool buffer_reserve(struct buffer *b, size_t extra) {
   if (b->failed) return false;
@@ -31,7 +33,9 @@ void buffer_append(struct buffer *b, const void *data, size_t len) {
   b->data[b->len] = '\0';
 }
 
-void buffer_puts(struct buffer *b, const char *text) { buffer_append(b, text, strlen(text)); }
+void buffer_puts(struct buffer *b, const char *text) {
+  buffer_append(b, text, strlen(text));
+}
 
 void buffer_drop_front(struct buffer *b, size_t len) {
   if (!len) return;

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SLAB_SIZE = 64 << 10 };
+enum {
+  SLAB_SIZE = 64 << 10
+};
 
 /* A sanitizer must see each block by itself. */
 #if defined(LUAGENT_SANITIZED)
@@ -12,7 +14,9 @@ enum { SLAB_SIZE = 64 << 10 };
 #define IS_SMALL(size) ((size) <= HEAP_LARGEST)
 #endif
 
-static size_t class_of(size_t size) { return (size + HEAP_STEP - 1) / HEAP_STEP; }
+static size_t class_of(size_t size) {
+  return (size + HEAP_STEP - 1) / HEAP_STEP;
+}
 
 static void *take(struct heap *h, size_t class) {
   void *block = h->spare[class];

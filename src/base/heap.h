@@ -4,7 +4,10 @@
 
 #include <stddef.h>
 
-enum { HEAP_STEP = 16, HEAP_LARGEST = 1024 };
+enum {
+  HEAP_STEP = 16,
+  HEAP_LARGEST = 1024
+};
 
 struct heap {
   void *spare[HEAP_LARGEST / HEAP_STEP + 1];

@@ -12,12 +12,16 @@
 
 #include "base/utf8.h"
 
-enum { SAFE_DIGITS = 15 };
+enum {
+  SAFE_DIGITS = 15
+};
 
 static bool arena_hooks;
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct arena *parsing;
 
-static void *hook_malloc(size_t size) { return parsing ? arena_alloc(parsing, size) : malloc(size); }
+static void *hook_malloc(size_t size) {
+  return parsing ? arena_alloc(parsing, size) : malloc(size);
+}
 
 static void hook_free(void *block) {
   if (!parsing) free(block);
@@ -44,7 +48,9 @@ static long escape_at(const char *p, const char *end) {
   return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
 }
 
-static bool is_surrogate(long unit) { return unit >= 0xD800 && unit <= 0xDFFF; }
+static bool is_surrogate(long unit) {
+  return unit >= 0xD800 && unit <= 0xDFFF;
+}
 
 static bool is_pair(const char *p, const char *end) {
   return escape_at(p, end) >> 10 == 0xD800 >> 10 && escape_at(p + 6, end) >> 10 == 0xDC00 >> 10;

@@ -4,7 +4,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { UTF8_REPLACEMENT = 0xFFFD };
+enum {
+  UTF8_REPLACEMENT = 0xFFFD
+};
 
 /* The width of the character at `text`, surrogates included, or 0 (leaving `*point`) if there is none. */
 size_t utf8_decode(const char *text, size_t len, uint32_t *point);

@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SETTLE_MS = 5000, STOP_TURN_MS = 10000 };
+enum {
+  SETTLE_MS = 5000,
+  STOP_TURN_MS = 10000
+};
 
 static void set_fault(struct connection *c, enum event_kind kind, const char *text) {
   if (c->fault[0]) return;
@@ -68,9 +71,13 @@ static void on_protocol(void *context, enum event_kind kind, uint32_t id, const 
   enqueue(c, &c->events, record);
 }
 
-static uint64_t after(uint64_t now, uint64_t limit) { return limit ? now + limit : 0; }
+static uint64_t after(uint64_t now, uint64_t limit) {
+  return limit ? now + limit : 0;
+}
 
-static uint64_t earlier(uint64_t a, uint64_t b) { return a && (!b || a < b) ? a : b; }
+static uint64_t earlier(uint64_t a, uint64_t b) {
+  return a && (!b || a < b) ? a : b;
+}
 
 /* Silence counts while we wait for the CLI, and not while it waits for us. */
 static uint64_t idle_by(const struct connection *c) {
@@ -79,7 +86,9 @@ static uint64_t idle_by(const struct connection *c) {
   return waiting ? after(c->active_at, c->limits.idle) : 0;
 }
 
-static uint64_t turn_by(const struct connection *c) { return c->paused_at ? 0 : c->turn_by; }
+static uint64_t turn_by(const struct connection *c) {
+  return c->paused_at ? 0 : c->turn_by;
+}
 
 static void on_timer(uv_timer_t *timer);
 
@@ -92,23 +101,32 @@ static void update_deadlines(struct connection *c, uint64_t now) {
   }
   enum lingering linger = p->serving ? LINGER_NONE : turn_linger(p);
   if (linger != c->linger)
-    c->settle_by = linger == LINGER_NONE ? 0 : now + (linger == LINGER_FOR_IDLE ? SETTLE_MS : c->limits.background);
+    c->settle_by =
+        linger == LINGER_NONE ? 0 : now + (linger == LINGER_FOR_IDLE ? SETTLE_MS : c->limits.background);
   c->linger = linger;
 
   /* A timer that is early only looks again, so the busy path seldom touches it. */
-  uint64_t next = earlier(earlier(c->start_by, c->stop_by), earlier(c->settle_by, earlier(idle_by(c), turn_by(c))));
-  if (next && earlier(next, c->timer_at) != c->timer_at) loop_set_timer(&c->timer, on_timer, c->timer_at = next);
+  uint64_t next =
+      earlier(earlier(c->start_by, c->stop_by), earlier(c->settle_by, earlier(idle_by(c), turn_by(c))));
+  if (next && earlier(next, c->timer_at) != c->timer_at)
+    loop_set_timer(&c->timer, on_timer, c->timer_at = next);
 }
 
 static void update(struct connection *c, uint64_t now) {
   if (c->fault[0]) connection_stop(c, 0);
-  if (c->protocol.ended) uv_timer_stop(&c->timer);
-  else update_deadlines(c, now);
+  if (c->protocol.ended)
+    uv_timer_stop(&c->timer);
+  else
+    update_deadlines(c, now);
 }
 
-void connection_update(struct connection *c) { update(c, c->active_at = loop_now()); }
+void connection_update(struct connection *c) {
+  update(c, c->active_at = loop_now());
+}
 
-static bool due(uint64_t when, uint64_t now) { return when && when <= now; }
+static bool due(uint64_t when, uint64_t now) {
+  return when && when <= now;
+}
 
 static void on_timer(uv_timer_t *timer) {
   struct connection *c = CONTAINER_OF(timer, struct connection, timer);
@@ -134,8 +152,10 @@ void connection_feed(struct connection *c, const char *data, size_t len) {
 
 static void on_output(void *context, int fd, const char *data, size_t len) {
   struct connection *c = context;
-  if (fd == 1) connection_feed(c, data, len);
-  else if (!c->fault[0]) enqueue(c, &c->events, (struct record){EVENT_STDERR, 0, len, data});
+  if (fd == 1)
+    connection_feed(c, data, len);
+  else if (!c->fault[0])
+    enqueue(c, &c->events, (struct record){EVENT_STDERR, 0, len, data});
 }
 
 static void on_child_exit(void *context, int code, int signal) {
@@ -232,8 +252,10 @@ bool connection_next_message(struct connection *c, uint32_t turn, struct record 
 void connection_stop(struct connection *c, uint64_t grace_ms) {
   protocol_end(&c->protocol);
   uv_timer_stop(&c->timer);
-  if (c->process) process_stop(c->process, grace_ms);
-  else if (!c->exited) on_child_exit(c, 0, 0);
+  if (c->process)
+    process_stop(c->process, grace_ms);
+  else if (!c->exited)
+    on_child_exit(c, 0, 0);
 }
 
 static void on_closed(uv_handle_t *timer) {

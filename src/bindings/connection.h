@@ -11,7 +11,7 @@
 #include "protocol/protocol.h"
 
 struct limits {
-  size_t line, queued;                   /* bytes */
+  size_t line, queued;                    /* bytes */
   uint64_t start, idle, turn, background; /* milliseconds; 0 is no limit, but for `background` no wait */
 };
 

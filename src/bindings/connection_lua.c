@@ -20,17 +20,25 @@ static struct connection *check(lua_State *L) {
   return box->connection;
 }
 
-static uint32_t check_id(lua_State *L, int index) { return (uint32_t)luaL_checkinteger(L, index); }
+static uint32_t check_id(lua_State *L, int index) {
+  return (uint32_t)luaL_checkinteger(L, index);
+}
 
-static uint64_t limit_field(lua_State *L, const char *key) { return core_milliseconds(core_number_field(L, 1, key, 0)); }
+static uint64_t limit_field(lua_State *L, const char *key) {
+  return core_milliseconds(core_number_field(L, 1, key, 0));
+}
 
 /* connect(settings, on_ready). Starts a process if the settings have a `file`. */
 static int l_connect(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
-  struct limits limits = {(size_t)core_number_field(L, 1, "max_line", 0), (size_t)core_number_field(L, 1, "max_queued", 0),
-                          limit_field(L, "start_timeout"), limit_field(L, "idle_timeout"),
-                          limit_field(L, "timeout"), limit_field(L, "background_timeout")};
-  struct spawn_request request = core_boolean_field(L, 1, "file") ? core_check_spawn(L, 1) : (struct spawn_request){0};
+  struct limits limits = {(size_t)core_number_field(L, 1, "max_line", 0),
+                          (size_t)core_number_field(L, 1, "max_queued", 0),
+                          limit_field(L, "start_timeout"),
+                          limit_field(L, "idle_timeout"),
+                          limit_field(L, "timeout"),
+                          limit_field(L, "background_timeout")};
+  struct spawn_request request =
+      core_boolean_field(L, 1, "file") ? core_check_spawn(L, 1) : (struct spawn_request){0};
   struct box *box = lua_newuserdatauv(L, sizeof *box, 0);
   *box = (struct box){event_names, NULL};
   luaL_setmetatable(L, CLASS);
@@ -58,7 +66,8 @@ static int l_free(lua_State *L) {
   return 0;
 }
 
-/* event() returns its name, its id and its text, decoded if it is a frame; for "exit", the code and the signal. */
+/* event() returns its name, its id and its text, decoded if it is a frame; for "exit", the code and the
+ * signal. */
 static int l_event(lua_State *L) {
   struct connection *c = check(L);
   struct record event;
@@ -73,8 +82,10 @@ static int l_event(lua_State *L) {
   lua_pushinteger(L, event.id);
   bool frame = event.kind == EVENT_REQUEST || event.kind == EVENT_RESPONSE || event.kind == EVENT_RETRY ||
                event.kind == EVENT_OUTCOME || event.kind == EVENT_MIRROR || event.kind == EVENT_TURN_END;
-  if (!frame) lua_pushlstring(L, event.text, event.len);
-  else if (!json_push(L, event.text, event.len, false, &error_at)) lua_pushnil(L);
+  if (!frame)
+    lua_pushlstring(L, event.text, event.len);
+  else if (!json_push(L, event.text, event.len, false, &error_at))
+    lua_pushnil(L);
   return 3;
 }
 
@@ -199,11 +210,24 @@ static int l_pid(lua_State *L) {
 }
 
 void core_open_connection(lua_State *L) {
-  static const luaL_Reg methods[] = {
-      {"free", l_free}, {"event", l_event}, {"message", l_message}, {"send", l_send}, {"request", l_request},
-      {"withdraw", l_withdraw}, {"respond", l_respond}, {"set_answer", l_set_answer}, {"begin_turn", l_begin_turn},
-      {"drop_turn", l_drop_turn}, {"hurry", l_hurry}, {"write", l_write}, {"feed", l_feed}, {"started", l_started}, {"stop", l_stop},
-      {"background", l_background}, {"pid", l_pid}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"free", l_free},
+                                     {"event", l_event},
+                                     {"message", l_message},
+                                     {"send", l_send},
+                                     {"request", l_request},
+                                     {"withdraw", l_withdraw},
+                                     {"respond", l_respond},
+                                     {"set_answer", l_set_answer},
+                                     {"begin_turn", l_begin_turn},
+                                     {"drop_turn", l_drop_turn},
+                                     {"hurry", l_hurry},
+                                     {"write", l_write},
+                                     {"feed", l_feed},
+                                     {"started", l_started},
+                                     {"stop", l_stop},
+                                     {"background", l_background},
+                                     {"pid", l_pid},
+                                     {NULL, NULL}};
   core_define_class(L, CLASS, methods);
   core_register(L, (const luaL_Reg[]){{"connect", l_connect}, {NULL, NULL}});
 }

@@ -30,8 +30,10 @@ void core_define_class(lua_State *L, const char *name, const luaL_Reg *methods) 
 
 void core_set_callback(lua_State *L, struct ready *ready, int index) {
   lua_getiuservalue(L, CORE_INDEX, CORE_CALLBACKS);
-  if (index) lua_pushvalue(L, index);
-  else lua_pushnil(L);
+  if (index)
+    lua_pushvalue(L, index);
+  else
+    lua_pushnil(L);
   lua_rawsetp(L, -2, ready);
   lua_pop(L, 1);
 }
@@ -49,7 +51,9 @@ bool core_boolean_field(lua_State *L, int index, const char *key) {
   return value;
 }
 
-uint64_t core_milliseconds(lua_Number seconds) { return seconds > 0 ? (uint64_t)ceil(fmin(seconds, 1e12) * 1000) : 0; }
+uint64_t core_milliseconds(lua_Number seconds) {
+  return seconds > 0 ? (uint64_t)ceil(fmin(seconds, 1e12) * 1000) : 0;
+}
 
 int core_push_failure(lua_State *L, int error) {
   char name[32];
@@ -71,8 +75,10 @@ static int l_alarm(lua_State *L) {
   uint64_t when = lua_isnoneornil(L, 1) ? 0 : core_milliseconds(luaL_checknumber(L, 1));
   if (when == core->alarm_at || !core->open) return 0;
   core->alarm_at = when;
-  if (when) loop_set_timer(&core->alarm, on_alarm, when);
-  else uv_timer_stop(&core->alarm);
+  if (when)
+    loop_set_timer(&core->alarm, on_alarm, when);
+  else
+    uv_timer_stop(&core->alarm);
   return 0;
 }
 
@@ -114,7 +120,9 @@ static int l_now(lua_State *L) {
   return 1;
 }
 
-static void on_alarm_closed(uv_handle_t *timer) { CONTAINER_OF(timer, struct core, alarm)->loop.closing--; }
+static void on_alarm_closed(uv_handle_t *timer) {
+  CONTAINER_OF(timer, struct core, alarm)->loop.closing--;
+}
 
 /* Finalizers run newest first: after those of our objects, and before luv closes the loop. */
 static int l_gc(lua_State *L) {
@@ -137,7 +145,8 @@ static void push_core(lua_State *L) {
   lua_pushcfunction(L, l_gc);
   lua_setfield(L, -2, "__gc");
   lua_setmetatable(L, -2);
-  core->foreign = (luv_handle_t){.ref = LUA_NOREF, .callbacks = {LUA_NOREF, LUA_NOREF}, .ctx = luv_context(L)};
+  core->foreign =
+      (luv_handle_t){.ref = LUA_NOREF, .callbacks = {LUA_NOREF, LUA_NOREF}, .ctx = luv_context(L)};
   core->loop.uv = luv_loop(L);
   core->loop.handle_data = &core->foreign;
   uv_timer_init(core->loop.uv, &core->alarm);
@@ -149,7 +158,8 @@ static void push_core(lua_State *L) {
 
 int core_open(lua_State *L) {
   static const luaL_Reg functions[] = {{"alarm", l_alarm}, {"poll", l_poll}, {"ready", l_ready},
-                                       {"busy", l_busy}, {"stir", l_stir},   {"now", l_now},   {NULL, NULL}};
+                                       {"busy", l_busy},   {"stir", l_stir}, {"now", l_now},
+                                       {NULL, NULL}};
   lua_settop(L, 0);
   luaL_requiref(L, "luv", luaopen_luv, 0);
   lua_pop(L, 1);

@@ -12,7 +12,14 @@
 #include "process/platform.h"
 
 /* The user values of the core. */
-enum { CORE_CALLBACKS = 1, CORE_ARRAY, CORE_OBJECT, CORE_MESSAGE, CORE_NULL, CORE_VALUES = CORE_NULL };
+enum {
+  CORE_CALLBACKS = 1,
+  CORE_ARRAY,
+  CORE_OBJECT,
+  CORE_MESSAGE,
+  CORE_NULL,
+  CORE_VALUES = CORE_NULL
+};
 
 #define CORE_INDEX lua_upvalueindex(1)
 
@@ -26,7 +33,9 @@ struct core {
   struct buffer scratch;
 };
 
-static inline struct core *core_get(lua_State *L) { return lua_touserdata(L, CORE_INDEX); }
+static inline struct core *core_get(lua_State *L) {
+  return lua_touserdata(L, CORE_INDEX);
+}
 
 /* The core of a state, for code that has no upvalue. NULL if it has not been opened. */
 struct core *core_find(lua_State *L);
@@ -37,7 +46,8 @@ void core_define_class(lua_State *L, const char *name, const luaL_Reg *methods);
 /* Has core.ready return the function at `index` whenever `ready` is marked; 0 forgets it. */
 void core_set_callback(lua_State *L, struct ready *ready, int index);
 
-/* Reads `file`, `argv`, `env`, `cwd`, `uid` and `gid` of a table. Leaves on the stack what keeps them alive. */
+/* Reads `file`, `argv`, `env`, `cwd`, `uid` and `gid` of a table. Leaves on the stack what keeps them alive.
+ */
 struct spawn_request core_check_spawn(lua_State *L, int index);
 /* Returns nil, a message and the name of a negative errno value. */
 int core_push_failure(lua_State *L, int error);

@@ -79,14 +79,16 @@ static int l_free(lua_State *L) {
 /* exec(settings, on_ready). The callback must keep the object alive. */
 static int l_exec(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
-  struct process_request request = {core_check_spawn(L, 1), false, core_boolean_field(L, 1, "merge_stderr"), NULL, 0};
+  struct process_request request = {core_check_spawn(L, 1), false, core_boolean_field(L, 1, "merge_stderr"),
+                                    NULL, 0};
   lua_getfield(L, 1, "input");
   request.input = luaL_optlstring(L, -1, "", &request.input_len);
   struct command *c = lua_newuserdatauv(L, sizeof *c, 0);
   *c = (struct command){.loop = &core_get(L)->loop};
   luaL_setmetatable(L, CLASS);
   core_set_callback(L, &c->ready, 2);
-  int error = process_start(c->loop, &request, (struct process_events){on_output, on_child_exit, c}, &c->process);
+  int error =
+      process_start(c->loop, &request, (struct process_events){on_output, on_child_exit, c}, &c->process);
   if (!error) return 1;
   core_set_callback(L, &c->ready, 0);
   return core_push_failure(L, error);
@@ -142,7 +144,10 @@ static int l_lock(lua_State *L) {
 }
 
 void core_open_exec(lua_State *L) {
-  static const luaL_Reg methods[] = {{"free", l_free}, {"take", l_take}, {"stop", l_stop}, {"pid", l_pid}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {
+      {"free", l_free}, {"take", l_take}, {"stop", l_stop}, {"pid", l_pid}, {NULL, NULL}};
   core_define_class(L, CLASS, methods);
-  core_register(L, (const luaL_Reg[]){{"exec", l_exec}, {"user", l_user}, {"resident", l_resident}, {"lock", l_lock}, {NULL, NULL}});
+  core_register(
+      L, (const luaL_Reg[]){
+             {"exec", l_exec}, {"user", l_user}, {"resident", l_resident}, {"lock", l_lock}, {NULL, NULL}});
 }

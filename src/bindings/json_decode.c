@@ -7,7 +7,13 @@
 #include "bindings/json_lua.h"
 
 /* The stack of the protected call. */
-enum { DECODER = 1, ARRAY, OBJECT, JSON_NULL, ROOT_SHAPE };
+enum {
+  DECODER = 1,
+  ARRAY,
+  OBJECT,
+  JSON_NULL,
+  ROOT_SHAPE
+};
 
 struct decoder {
   struct json_doc doc;
@@ -19,8 +25,10 @@ static void push_marked(lua_State *L, const char *text) {
   if ((unsigned char)text[0] == JSON_MARK && text[1] == JSON_MARK_INTEGER) {
     errno = 0;
     long long integer = strtoll(text + 2, NULL, 10);
-    if (!errno) lua_pushinteger(L, integer);
-    else if (!lua_stringtonumber(L, text + 2)) lua_pushnumber(L, HUGE_VAL);
+    if (!errno)
+      lua_pushinteger(L, integer);
+    else if (!lua_stringtonumber(L, text + 2))
+      lua_pushnumber(L, HUGE_VAL);
     return;
   }
   luaL_Buffer out;
@@ -34,16 +42,20 @@ static void push_marked(lua_State *L, const char *text) {
 }
 
 static void push_string(lua_State *L, const struct decoder *d, const char *text) {
-  if (d->doc.marked) push_marked(L, text);
-  else lua_pushstring(L, text); /* its cache goes by address, and like messages lie alike in the arena */
+  if (d->doc.marked)
+    push_marked(L, text);
+  else
+    lua_pushstring(L, text); /* its cache goes by address, and like messages lie alike in the arena */
 }
 
 static void push_number(lua_State *L, struct decoder *d, double number) {
   bool small = fabs(number) < 0x1p53;
   d->inexact |= !small;
   d->infinite |= isinf(number) != 0;
-  if (small && number == (double)(lua_Integer)number) lua_pushinteger(L, (lua_Integer)number);
-  else lua_pushnumber(L, number);
+  if (small && number == (double)(lua_Integer)number)
+    lua_pushinteger(L, (lua_Integer)number);
+  else
+    lua_pushnumber(L, number);
 }
 
 /* Pushes the shape that extends the one below the top with the key on top, and pops both. */

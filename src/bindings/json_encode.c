@@ -32,8 +32,10 @@ static bool fail(struct encoder *e, const char *problem) {
 static bool fail_inside(struct encoder *e, const char *name, lua_Integer position) {
   char inner[sizeof e->path];
   memcpy(inner, e->path, sizeof inner);
-  if (name) snprintf(e->path, sizeof e->path, ".%.60s%.190s", name, inner);
-  else snprintf(e->path, sizeof e->path, "[%lld]%.190s", position, inner);
+  if (name)
+    snprintf(e->path, sizeof e->path, ".%.60s%.190s", name, inner);
+  else
+    snprintf(e->path, sizeof e->path, "[%lld]%.190s", position, inner);
   return false;
 }
 
@@ -55,8 +57,10 @@ static bool build_number(struct encoder *e, cJSON *node) {
   if (!isfinite(lua_tonumber(e->L, -1))) return fail(e, "NaN and infinity are not JSON");
   node->type = cJSON_Raw;
   if (!(node->valuestring = allocate(e, 32))) return false;
-  if (lua_isinteger(e->L, -1)) snprintf(node->valuestring, 32, "%lld", lua_tointeger(e->L, -1));
-  else json_format_number(node->valuestring, lua_tonumber(e->L, -1));
+  if (lua_isinteger(e->L, -1))
+    snprintf(node->valuestring, 32, "%lld", lua_tointeger(e->L, -1));
+  else
+    json_format_number(node->valuestring, lua_tonumber(e->L, -1));
   e->size += 32;
   return true;
 }
@@ -93,7 +97,9 @@ static size_t list_nulls(struct encoder *e, cJSON *members) {
   return n;
 }
 
-static int by_name(const void *a, const void *b) { return strcmp(((const cJSON *)a)->string, ((const cJSON *)b)->string); }
+static int by_name(const void *a, const void *b) {
+  return strcmp(((const cJSON *)a)->string, ((const cJSON *)b)->string);
+}
 
 static bool build_members(struct encoder *e, cJSON *members, size_t total, const struct ancestor *self) {
   cJSON *member = members + list_nulls(e, members);
@@ -121,9 +127,12 @@ static bool build_table(struct encoder *e, cJSON *node, const struct ancestor *p
 
   size_t names = 0, positions = 0;
   for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-    if (lua_type(L, -2) == LUA_TSTRING) names++;
-    else if (lua_isinteger(L, -2) && lua_tointeger(L, -2) > 0) positions++;
-    else return fail(e, "a key that is neither a string nor a list position");
+    if (lua_type(L, -2) == LUA_TSTRING)
+      names++;
+    else if (lua_isinteger(L, -2) && lua_tointeger(L, -2) > 0)
+      positions++;
+    else
+      return fail(e, "a key that is neither a string nor a list position");
   }
   bool array = positions || is_marked_array(L);
   if (array && names) return fail(e, "a table that is both a list and an object");
@@ -138,7 +147,8 @@ static bool build_table(struct encoder *e, cJSON *node, const struct ancestor *p
   e->depth--;
   cJSON *last = children;
   for (size_t i = 1; i < n; i++) /* a repeated null member is named twice by its shape */
-    if (array || children[i].type != cJSON_NULL || by_name(last, &children[i])) last = last->next = &children[i];
+    if (array || children[i].type != cJSON_NULL || by_name(last, &children[i]))
+      last = last->next = &children[i];
   return true;
 }
 

@@ -58,7 +58,8 @@ static void publish(lua_State *L, const char *name, int slot) {
 }
 
 void core_open_json(lua_State *L) {
-  static const luaL_Reg functions[] = {{"decode", l_decode}, {"encode", l_encode}, {"nulls", l_nulls}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"decode", l_decode}, {"encode", l_encode}, {"nulls", l_nulls}, {NULL, NULL}};
   core_register(L, functions);
   lua_newtable(L);
   lua_pushboolean(L, true);

@@ -14,11 +14,15 @@ static int open_named(lua_State *L, const char *name) {
   return 1;
 }
 
-int luaopen_luagent(lua_State *L) { return open_named(L, "luagent"); }
+int luaopen_luagent(lua_State *L) {
+  return open_named(L, "luagent");
+}
 
-#define PUBLIC_MODULE(name) \
-  __attribute__((visibility("default"))) int luaopen_luagent_##name(lua_State *L); \
-  int luaopen_luagent_##name(lua_State *L) { return open_named(L, "luagent." #name); }
+#define PUBLIC_MODULE(name)                                                                                  \
+  __attribute__((visibility("default"))) int luaopen_luagent_##name(lua_State *L);                           \
+  int luaopen_luagent_##name(lua_State *L) {                                                                 \
+    return open_named(L, "luagent." #name);                                                                  \
+  }
 
 PUBLIC_MODULE(mock)
 PUBLIC_MODULE(testing)

@@ -28,8 +28,10 @@ void operation_finish(luagent *runtime, luagent_id id, luagent_status status, co
     runtime->awaited_status = status;
     if (status != LUAGENT_OK) runtime_refuse(runtime, status, json);
   }
-  if (operation.done) operation.done(operation.data, status, json);
-  else if (status == LUAGENT_FAILED && runtime->log) runtime->log(runtime->log_data, LUAGENT_LOG_ERROR, json);
+  if (operation.done)
+    operation.done(operation.data, status, json);
+  else if (status == LUAGENT_FAILED && runtime->log)
+    runtime->log(runtime->log_data, LUAGENT_LOG_ERROR, json);
 }
 
 static luagent_id start(luagent *runtime, struct entry entry, struct operation wanted) {
@@ -48,25 +50,33 @@ static luagent_id start(luagent *runtime, struct entry entry, struct operation w
   return status == LUAGENT_OK ? entry.id : status;
 }
 
-luagent_id luagent_load_file(luagent *runtime, const char *path, const char *name, luagent_done_fn done, void *data) {
-  return start(runtime, (struct entry){.function = "load_file", .text = {path, name}}, (struct operation){.done = done, .data = data});
+luagent_id luagent_load_file(luagent *runtime, const char *path, const char *name, luagent_done_fn done,
+                             void *data) {
+  return start(runtime, (struct entry){.function = "load_file", .text = {path, name}},
+               (struct operation){.done = done, .data = data});
 }
 
-luagent_id luagent_load_string(luagent *runtime, const char *code, const char *name, luagent_done_fn done, void *data) {
-  return start(runtime, (struct entry){.function = "load_string", .text = {code, name}}, (struct operation){.done = done, .data = data});
+luagent_id luagent_load_string(luagent *runtime, const char *code, const char *name, luagent_done_fn done,
+                               void *data) {
+  return start(runtime, (struct entry){.function = "load_string", .text = {code, name}},
+               (struct operation){.done = done, .data = data});
 }
 
-luagent_id luagent_call(luagent *runtime, const char *function, const char *arguments, luagent_done_fn done, void *data) {
-  return start(runtime, (struct entry){.function = "call", .text = {function, arguments}}, (struct operation){.done = done, .data = data});
+luagent_id luagent_call(luagent *runtime, const char *function, const char *arguments, luagent_done_fn done,
+                        void *data) {
+  return start(runtime, (struct entry){.function = "call", .text = {function, arguments}},
+               (struct operation){.done = done, .data = data});
 }
 
 luagent_id luagent_command(luagent *runtime, int argc, char *const *argv, luagent_done_fn done, void *data) {
-  return start(runtime, (struct entry){.function = "command", .argc = argc, .argv = argv}, (struct operation){.done = done, .data = data});
+  return start(runtime, (struct entry){.function = "command", .argc = argc, .argv = argv},
+               (struct operation){.done = done, .data = data});
 }
 
-luagent_id luagent_query(luagent *runtime, const char *prompt, const char *options, luagent_message_fn on_message,
-                         luagent_done_fn done, void *data) {
-  return start(runtime, (struct entry){.function = "query", .text = {prompt, options, on_message ? "messages" : NULL}},
+luagent_id luagent_query(luagent *runtime, const char *prompt, const char *options,
+                         luagent_message_fn on_message, luagent_done_fn done, void *data) {
+  return start(runtime,
+               (struct entry){.function = "query", .text = {prompt, options, on_message ? "messages" : NULL}},
                (struct operation){.on_message = on_message, .done = done, .data = data});
 }
 
@@ -75,15 +85,19 @@ luagent_id luagent_session(luagent *runtime, const char *options, luagent_done_f
                (struct operation){.background = true, .done = done, .data = data});
 }
 
-luagent_id luagent_session_query(luagent *runtime, luagent_id session, const char *prompt, luagent_message_fn on_message,
-                                 luagent_done_fn done, void *data) {
-  return start(runtime, (struct entry){.function = "session_query", .text = {prompt, on_message ? "messages" : NULL}, .other_id = session},
+luagent_id luagent_session_query(luagent *runtime, luagent_id session, const char *prompt,
+                                 luagent_message_fn on_message, luagent_done_fn done, void *data) {
+  return start(runtime,
+               (struct entry){.function = "session_query",
+                              .text = {prompt, on_message ? "messages" : NULL},
+                              .other_id = session},
                (struct operation){.on_message = on_message, .done = done, .data = data});
 }
 
-luagent_id luagent_session_call(luagent *runtime, luagent_id session, const char *method, const char *arguments,
-                                luagent_done_fn done, void *data) {
-  return start(runtime, (struct entry){.function = "session_call", .text = {method, arguments}, .other_id = session},
+luagent_id luagent_session_call(luagent *runtime, luagent_id session, const char *method,
+                                const char *arguments, luagent_done_fn done, void *data) {
+  return start(runtime,
+               (struct entry){.function = "session_call", .text = {method, arguments}, .other_id = session},
                (struct operation){.done = done, .data = data});
 }
 
@@ -102,12 +116,16 @@ luagent_status luagent_set_option(luagent *runtime, const char *name, const char
 }
 
 luagent_status luagent_register(luagent *runtime, const char *name, luagent_function function, void *data) {
-  return perform(runtime, (struct entry){.function = "register", .text = {name}, .callback = function, .data = data});
+  return perform(runtime,
+                 (struct entry){.function = "register", .text = {name}, .callback = function, .data = data});
 }
 
-luagent_status luagent_register_tool(luagent *runtime, const char *name, const char *description, const char *schema,
-                                     luagent_function function, void *data) {
-  return perform(runtime, (struct entry){.function = "register_tool", .text = {name, description, schema}, .callback = function, .data = data});
+luagent_status luagent_register_tool(luagent *runtime, const char *name, const char *description,
+                                     const char *schema, luagent_function function, void *data) {
+  return perform(runtime, (struct entry){.function = "register_tool",
+                                         .text = {name, description, schema},
+                                         .callback = function,
+                                         .data = data});
 }
 
 luagent_status luagent_answer(luagent *runtime, luagent_id call, const char *json) {
@@ -115,14 +133,19 @@ luagent_status luagent_answer(luagent *runtime, luagent_id call, const char *jso
 }
 
 luagent_status luagent_fail(luagent *runtime, luagent_id call, const char *message) {
-  return perform(runtime, (struct entry){.function = "answer", .id = call, .text = {NULL, message ? message : "failed"}});
+  return perform(
+      runtime,
+      (struct entry){.function = "answer", .id = call, .text = {NULL, message ? message : "failed"}});
 }
 
-static luagent *upvalue_runtime(lua_State *L) { return lua_touserdata(L, lua_upvalueindex(1)); }
+static luagent *upvalue_runtime(lua_State *L) {
+  return lua_touserdata(L, lua_upvalueindex(1));
+}
 
 /* finish(id, status, json) */
 static int l_finish(lua_State *L) {
-  operation_finish(upvalue_runtime(L), luaL_checkinteger(L, 1), (luagent_status)luaL_checkinteger(L, 2), luaL_checkstring(L, 3));
+  operation_finish(upvalue_runtime(L), luaL_checkinteger(L, 1), (luagent_status)luaL_checkinteger(L, 2),
+                   luaL_checkstring(L, 3));
   return 0;
 }
 
@@ -143,7 +166,8 @@ static int l_log(lua_State *L) {
 }
 
 void operation_push_callbacks(lua_State *L, luagent *runtime) {
-  static const luaL_Reg functions[] = {{"finish", l_finish}, {"message", l_message}, {"log", l_log}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"finish", l_finish}, {"message", l_message}, {"log", l_log}, {NULL, NULL}};
   luaL_newlibtable(L, functions);
   lua_pushlightuserdata(L, runtime);
   luaL_setfuncs(L, functions, 1);
@@ -163,6 +187,7 @@ static int l_invoke(lua_State *L) {
 
 void operation_push_function(lua_State *L, luagent *runtime, luagent_function function, void *data) {
   lua_pushlightuserdata(L, runtime);
-  *(struct registered *)lua_newuserdatauv(L, sizeof(struct registered), 0) = (struct registered){function, data};
+  *(struct registered *)lua_newuserdatauv(L, sizeof(struct registered), 0) =
+      (struct registered){function, data};
   lua_pushcclosure(L, l_invoke, 2);
 }

@@ -8,7 +8,9 @@
 
 static const char native_prefix[] = "luagent.native.";
 
-static int by_name(const void *name, const void *file) { return strcmp(name, ((const struct embedded *)file)->name); }
+static int by_name(const void *name, const void *file) {
+  return strcmp(name, ((const struct embedded *)file)->name);
+}
 
 static const struct embedded *find(const char *name) {
   return bsearch(name, embedded_files, embedded_count, sizeof *embedded_files, by_name);
@@ -43,8 +45,10 @@ static int search_native(lua_State *L, const char *name) {
   const char *slash = dladdr(native_prefix, &self) ? strrchr(self.dli_fname, '/') : NULL;
   for (int installed = !slash; installed < 2; installed++) {
     lua_pushvalue(L, lua_upvalueindex(1));
-    if (installed) lua_pushliteral(L, "");
-    else lua_pushlstring(L, self.dli_fname, (size_t)(slash - self.dli_fname));
+    if (installed)
+      lua_pushliteral(L, "");
+    else
+      lua_pushlstring(L, self.dli_fname, (size_t)(slash - self.dli_fname));
     lua_pushfstring(L, "%s/%s.so", installed ? LUAGENT_MODULE_DIR : "/" LUAGENT_MODULE_DIR_FROM_HERE, name);
     lua_concat(L, 2);
     lua_pushfstring(L, "luaopen_luagent_%s", name);
@@ -62,7 +66,8 @@ static int search(lua_State *L) {
     lua_pushcfunction(L, open_core);
     return 1;
   }
-  if (!strncmp(name, native_prefix, sizeof native_prefix - 1)) return search_native(L, name + sizeof native_prefix - 1);
+  if (!strncmp(name, native_prefix, sizeof native_prefix - 1))
+    return search_native(L, name + sizeof native_prefix - 1);
   const struct embedded *file = find(name);
   if (!file) return 0;
   if (luaL_loadbufferx(L, (const char *)file->data, file->len, name, "b") != LUA_OK) return lua_error(L);

@@ -13,13 +13,21 @@
 
 static const char host_key = 0;
 
-const char *luagent_version(void) { return LUAGENT_VERSION_TEXT; }
+const char *luagent_version(void) {
+  return LUAGENT_VERSION_TEXT;
+}
 
-void luagent_use_arena(void) { json_use_arena(); }
+void luagent_use_arena(void) {
+  json_use_arena();
+}
 
-const char *luagent_error(const luagent *runtime) { return runtime->error; }
+const char *luagent_error(const luagent *runtime) {
+  return runtime->error;
+}
 
-struct lua_State *luagent_lua(luagent *runtime) { return runtime->L; }
+struct lua_State *luagent_lua(luagent *runtime) {
+  return runtime->L;
+}
 
 void luagent_on_log(luagent *runtime, luagent_log_fn callback, void *data) {
   runtime->log = callback;
@@ -103,10 +111,12 @@ static int run_luv_callback(lua_State *L, int nargs, int nresults, int flags) {
   return -status;
 }
 
-/* Lua's C modules look for its functions among the global symbols, and a host may have opened us privately. */
+/* Lua's C modules look for its functions among the global symbols, and a host may have opened us privately.
+ */
 static void publish_lua_symbols(void) {
   Dl_info lua;
-  void *library = dladdr(lua_ident, &lua) ? dlopen(lua.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) : NULL;
+  void *library =
+      dladdr(lua_ident, &lua) ? dlopen(lua.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) : NULL;
   if (library) dlclose(library);
 }
 
@@ -156,7 +166,8 @@ luagent *luagent_new(void) {
   }
   publish_lua_symbols();
   runtime->runnable = true;
-  if (!uv_async_init(&runtime->loop, &runtime->doorbell, NULL)) runtime->L = lua_newstate(heap_resize, &runtime->heap);
+  if (!uv_async_init(&runtime->loop, &runtime->doorbell, NULL))
+    runtime->L = lua_newstate(heap_resize, &runtime->heap);
   if (runtime->L && protect(runtime, open_state, NULL) == LUAGENT_OK) return runtime;
   destroy(runtime);
   return NULL;
@@ -191,7 +202,11 @@ static luagent_status turn(luagent *runtime, bool block) {
   return status;
 }
 
-enum until { UNTIL_IDLE, UNTIL_AWAITED, UNTIL_BUDGET };
+enum until {
+  UNTIL_IDLE,
+  UNTIL_AWAITED,
+  UNTIL_BUDGET
+};
 
 static bool unfinished(luagent *runtime, enum until until, uint64_t deadline) {
   switch (until) {
@@ -208,8 +223,10 @@ static int drive(luagent *runtime, enum until until, int budget_ms) {
   while (result == LUAGENT_OK && !runtime->doomed && unfinished(runtime, until, deadline))
     result = turn(runtime, until != UNTIL_BUDGET);
   if (until == UNTIL_BUDGET) atomic_store(&runtime->woken, false);
-  if (result == LUAGENT_OK && until != UNTIL_AWAITED) result = runtime->pending;
-  else if (result == LUAGENT_OK) result = runtime->awaited ? LUAGENT_CANCELLED : runtime->awaited_status;
+  if (result == LUAGENT_OK && until != UNTIL_AWAITED)
+    result = runtime->pending;
+  else if (result == LUAGENT_OK)
+    result = runtime->awaited ? LUAGENT_CANCELLED : runtime->awaited_status;
   runtime->awaited = 0;
   runtime_leave(runtime);
   return result;
@@ -219,7 +236,9 @@ static luagent_status refuse_nested(luagent *runtime) {
   return runtime_refuse(runtime, LUAGENT_INVALID, "the loop cannot be run from inside a callback");
 }
 
-int luagent_run(luagent *runtime) { return runtime->depth ? refuse_nested(runtime) : drive(runtime, UNTIL_IDLE, 0); }
+int luagent_run(luagent *runtime) {
+  return runtime->depth ? refuse_nested(runtime) : drive(runtime, UNTIL_IDLE, 0);
+}
 
 int luagent_step(luagent *runtime, int budget_ms) {
   return runtime->depth ? refuse_nested(runtime) : drive(runtime, UNTIL_BUDGET, budget_ms);
@@ -235,7 +254,9 @@ luagent_status luagent_wait(luagent *runtime, luagent_id operation) {
   return drive(runtime, UNTIL_AWAITED, 0);
 }
 
-int luagent_fd(const luagent *runtime) { return uv_backend_fd(&runtime->loop); }
+int luagent_fd(const luagent *runtime) {
+  return uv_backend_fd(&runtime->loop);
+}
 
 int luagent_timeout(luagent *runtime) {
   if (runtime->runnable || core_find(runtime->L)->loop.first) return 0;

@@ -33,13 +33,14 @@ struct luagent {
 
   luagent_log_fn log;
   void *log_data;
-  int depth; /* of calls into Lua */
+  int depth;     /* of calls into Lua */
   bool runnable; /* Lua has work that waits for no event */
   bool doomed, freeing;
   char error[512];
 };
 
-/* A call of a function of the host module. It is given `id`, then the strings (nil for NULL), then the rest. */
+/* A call of a function of the host module. It is given `id`, then the strings (nil for NULL), then the rest.
+ */
 struct entry {
   const char *function;
   luagent_id id;

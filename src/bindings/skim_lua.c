@@ -7,9 +7,17 @@
 
 #include "bindings/core.h"
 
-enum { FIRST_HEAD = 8 << 10, LONGEST_HEAD = 64 << 20, TAIL = 64 << 10, LONGEST_NOTE = 16 << 10, PROMPTS = 4 };
+enum {
+  FIRST_HEAD = 8 << 10,
+  LONGEST_HEAD = 64 << 20,
+  TAIL = 64 << 10,
+  LONGEST_NOTE = 16 << 10,
+  PROMPTS = 4
+};
 
-static bool has(const char *line, size_t len, const char *part) { return memmem(line, len, part, strlen(part)) != NULL; }
+static bool has(const char *line, size_t len, const char *part) {
+  return memmem(line, len, part, strlen(part)) != NULL;
+}
 
 static bool starts(const char *line, size_t len, const char *prefix) {
   return len >= strlen(prefix) && !memcmp(line, prefix, strlen(prefix));
@@ -17,7 +25,7 @@ static bool starts(const char *line, size_t len, const char *prefix) {
 
 /* A title, a tag or the like: a line of its own that is not part of the conversation. */
 static bool is_note(const char *line, size_t len) {
-  static const char *const types[] = {"\"custom-title\"", "\"ai-title\"", "\"tag\"",     "\"last-prompt\"",
+  static const char *const types[] = {"\"custom-title\"", "\"ai-title\"", "\"tag\"",      "\"last-prompt\"",
                                       "\"cost-state\"",   "\"summary\"",  "\"relocated\""};
   if (len > LONGEST_NOTE || starts(line, len, "{\"parentUuid\"")) return false;
   if (starts(line, len, "{\"type\":\"") && len > 32) len = 32;
@@ -26,16 +34,19 @@ static bool is_note(const char *line, size_t len) {
   return false;
 }
 
-/* Appends the wanted whole lines of a window. In the head, says whether one was something that a person wrote. */
+/* Appends the wanted whole lines of a window. In the head, says whether one was something that a person
+ * wrote. */
 static bool pick(struct buffer *out, const char *at, const char *end, bool head) {
   int prompts = 0;
   bool written = false;
   for (const char *stop = NULL; (stop = memchr(at, '\n', (size_t)(end - at))); at = stop + 1) {
     size_t len = (size_t)(stop - at);
-    bool prompt = head && !written && prompts < PROMPTS && has(at, len, "\"user\"") && has(at, len, "\"parentUuid\"");
+    bool prompt =
+        head && !written && prompts < PROMPTS && has(at, len, "\"user\"") && has(at, len, "\"parentUuid\"");
     if (prompt || is_note(at, len)) buffer_append(out, at, len + 1);
     prompts += prompt;
-    written |= prompt && !has(at, len, "\"isMeta\"") && !has(at, len, "<command-name>") && !has(at, len, "<local-command");
+    written |= prompt && !has(at, len, "\"isMeta\"") && !has(at, len, "<command-name>") &&
+               !has(at, len, "<local-command");
   }
   return written || prompts == PROMPTS;
 }
@@ -82,4 +93,6 @@ static int l_skim(lua_State *L) {
   return 3;
 }
 
-void core_open_skim(lua_State *L) { core_register(L, (const luaL_Reg[]){{"skim", l_skim}, {NULL, NULL}}); }
+void core_open_skim(lua_State *L) {
+  core_register(L, (const luaL_Reg[]){{"skim", l_skim}, {NULL, NULL}});
+}

@@ -25,8 +25,10 @@ static int l_claim(lua_State *L) {
 /* columns(fd) returns the width of a terminal, or nothing. */
 static int l_columns(lua_State *L) {
   struct winsize size = {0};
-  if (ioctl((int)luaL_checkinteger(L, 1), TIOCGWINSZ, &size) || !size.ws_col) lua_pushnil(L);
-  else lua_pushinteger(L, size.ws_col);
+  if (ioctl((int)luaL_checkinteger(L, 1), TIOCGWINSZ, &size) || !size.ws_col)
+    lua_pushnil(L);
+  else
+    lua_pushinteger(L, size.ws_col);
   return 1;
 }
 
@@ -49,7 +51,8 @@ static int l_free(lua_State *L) {
   return 0;
 }
 
-/* fuse(seconds, code): unless it is freed first, ends the process from another thread, wherever it is stuck. */
+/* fuse(seconds, code): unless it is freed first, ends the process from another thread, wherever it is stuck.
+ */
 static int l_fuse(lua_State *L) {
   uint64_t ms = core_milliseconds(luaL_checknumber(L, 1));
   struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = blow};
@@ -63,5 +66,6 @@ static int l_fuse(lua_State *L) {
 
 void core_open_stdio(lua_State *L) {
   core_define_class(L, CLASS, (const luaL_Reg[]){{"free", l_free}, {NULL, NULL}});
-  core_register(L, (const luaL_Reg[]){{"claim", l_claim}, {"fuse", l_fuse}, {"columns", l_columns}, {NULL, NULL}});
+  core_register(
+      L, (const luaL_Reg[]){{"claim", l_claim}, {"fuse", l_fuse}, {"columns", l_columns}, {NULL, NULL}});
 }

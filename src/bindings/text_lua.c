@@ -35,8 +35,10 @@ static int l_uuid(lua_State *L) {
   int error = uv_random(NULL, NULL, random, sizeof random, 0, NULL);
   if (error) return luaL_error(L, "no random numbers: %s", uv_strerror(error));
   for (size_t i = 0; text[i]; i++) {
-    if (text[i] == 'x') text[i] = hex[random[i] & 15];
-    else if (text[i] == 'y') text[i] = hex[8 + (random[i] & 3)];
+    if (text[i] == 'x')
+      text[i] = hex[random[i] & 15];
+    else if (text[i] == 'y')
+      text[i] = hex[8 + (random[i] & 3)];
   }
   lua_pushstring(L, text);
   return 1;
@@ -54,7 +56,8 @@ static int l_hash(lua_State *L) {
   return 1;
 }
 
-/* fit(text, columns) returns as much of the start as fits a terminal that wide, and the columns that it takes. */
+/* fit(text, columns) returns as much of the start as fits a terminal that wide, and the columns that it
+ * takes. */
 static int l_fit(lua_State *L) {
   size_t len = 0, at = 0;
   const char *text = luaL_checklstring(L, 1, &len);
@@ -76,5 +79,6 @@ static int l_fit(lua_State *L) {
 }
 
 void core_open_text(lua_State *L) {
-  core_register(L, (const luaL_Reg[]){{"fit", l_fit}, {"hash", l_hash}, {"scrub", l_scrub}, {"uuid", l_uuid}, {NULL, NULL}});
+  core_register(L, (const luaL_Reg[]){
+                       {"fit", l_fit}, {"hash", l_hash}, {"scrub", l_scrub}, {"uuid", l_uuid}, {NULL, NULL}});
 }

@@ -6,7 +6,9 @@
 
 #include "bindings/core.h"
 
-enum { CHECK_EVERY = 10000 };
+enum {
+  CHECK_EVERY = 10000
+};
 
 static const char package_source[] = "@luagent/";
 
@@ -30,4 +32,6 @@ static int l_watch(lua_State *L) {
   return 0;
 }
 
-void core_open_watchdog(lua_State *L) { core_register(L, (const luaL_Reg[]){{"watch", l_watch}, {NULL, NULL}}); }
+void core_open_watchdog(lua_State *L) {
+  core_register(L, (const luaL_Reg[]){{"watch", l_watch}, {NULL, NULL}});
+}

@@ -30,7 +30,8 @@ struct transfer {
 static int on_socket(CURL *easy, curl_socket_t fd, int what, void *context, void *unused) {
   (void)easy, (void)unused;
   const struct client *c = context;
-  struct epoll_event event = {(what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0), {.fd = fd}};
+  struct epoll_event event = {(what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0),
+                              {.fd = fd}};
   epoll_ctl(c->epoll, EPOLL_CTL_DEL, fd, NULL);
   return what == CURL_POLL_REMOVE ? 0 : epoll_ctl(c->epoll, EPOLL_CTL_ADD, fd, &event);
 }
@@ -63,7 +64,8 @@ static int l_free_transfer(lua_State *L) {
 /* start(method, url, header_lines, body, max_size, ca_file) */
 static int l_start(lua_State *L) {
   struct client *c = luaL_checkudata(L, 1, CLIENT);
-  const char *method = luaL_checkstring(L, 2), *url = luaL_checkstring(L, 3), *ca_file = luaL_optstring(L, 7, NULL);
+  const char *method = luaL_checkstring(L, 2), *url = luaL_checkstring(L, 3),
+             *ca_file = luaL_optstring(L, 7, NULL);
   size_t len = 0, room = (size_t)luaL_checkinteger(L, 6);
   const char *body = luaL_optlstring(L, 5, NULL, &len);
   struct transfer *t = lua_newuserdatauv(L, sizeof *t, 0);
@@ -77,21 +79,29 @@ static int l_start(lua_State *L) {
   lua_pop(L, 1);
 
   CURL *easy = t->easy = curl_easy_init();
-  bool failed = !easy || curl_easy_setopt(easy, CURLOPT_URL, url) || curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
+  bool failed = !easy || curl_easy_setopt(easy, CURLOPT_URL, url) ||
+                curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") ||
                 curl_easy_setopt(easy, CURLOPT_PRIVATE, t) || curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
-                curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, t->error) || curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "") ||
+                curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, t->error) ||
+                curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "") ||
                 curl_easy_setopt(easy, CURLOPT_USERAGENT, "luagent/" LUAGENT_VERSION_TEXT) ||
-                curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) || curl_easy_setopt(easy, CURLOPT_WRITEDATA, t) ||
-                curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header) || curl_easy_setopt(easy, CURLOPT_HEADERDATA, t) ||
-                curl_easy_setopt(easy, CURLOPT_HTTPHEADER, t->headers) || curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method) ||
+                curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body) ||
+                curl_easy_setopt(easy, CURLOPT_WRITEDATA, t) ||
+                curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header) ||
+                curl_easy_setopt(easy, CURLOPT_HEADERDATA, t) ||
+                curl_easy_setopt(easy, CURLOPT_HTTPHEADER, t->headers) ||
+                curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method) ||
                 curl_easy_setopt(easy, CURLOPT_NOBODY, (long)!strcmp(method, "HEAD")) ||
                 (ca_file && curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file)) ||
-                (body && (curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)len) || curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, body)));
-  if (failed || curl_multi_add_handle(c->multi, easy)) return luaL_error(L, "libcurl cannot start the request");
+                (body && (curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)len) ||
+                          curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, body)));
+  if (failed || curl_multi_add_handle(c->multi, easy))
+    return luaL_error(L, "libcurl cannot start the request");
   return 1;
 }
 
-/* run() does what can be done now. Returns the seconds until it must be called again, if there is such a time. */
+/* run() does what can be done now. Returns the seconds until it must be called again, if there is such a
+ * time. */
 static int l_run(lua_State *L) {
   const struct client *c = luaL_checkudata(L, 1, CLIENT);
   struct epoll_event events[64];
@@ -115,7 +125,8 @@ static int l_done(lua_State *L) {
   return 1;
 }
 
-/* result() returns the status, the head, the body and where it redirects to; or nil, why, and whether for its size. */
+/* result() returns the status, the head, the body and where it redirects to; or nil, why, and whether for its
+ * size. */
 static int l_result(lua_State *L) {
   const struct transfer *t = luaL_checkudata(L, 1, TRANSFER);
   long status = 0;
@@ -145,8 +156,15 @@ static int l_free_client(lua_State *L) {
 
 /* The module is { client, descriptor }. */
 MODULE_OPEN(curl) {
-  module_define_class(L, CLIENT, (const luaL_Reg[]){{"start", l_start}, {"run", l_run}, {"__gc", l_free_client}, {NULL, NULL}});
-  module_define_class(L, TRANSFER, (const luaL_Reg[]){{"done", l_done}, {"result", l_result}, {"__close", l_free_transfer}, {"__gc", l_free_transfer}, {NULL, NULL}});
+  module_define_class(
+      L, CLIENT,
+      (const luaL_Reg[]){{"start", l_start}, {"run", l_run}, {"__gc", l_free_client}, {NULL, NULL}});
+  module_define_class(L, TRANSFER,
+                      (const luaL_Reg[]){{"done", l_done},
+                                         {"result", l_result},
+                                         {"__close", l_free_transfer},
+                                         {"__gc", l_free_transfer},
+                                         {NULL, NULL}});
   lua_createtable(L, 2, 0);
   struct client *c = lua_newuserdatauv(L, sizeof *c, 0);
   *c = (struct client){.epoll = -1};

@@ -10,7 +10,10 @@
 
 #define CLASS "luagent.editor"
 
-enum { END_OF_INPUT = 4, KEPT_LINES = 1000 };
+enum {
+  END_OF_INPUT = 4,
+  KEPT_LINES = 1000
+};
 
 struct editor {
   FILE *terminal;
@@ -47,7 +50,9 @@ static int l_open(lua_State *L) {
   struct editor *e = lua_newuserdatauv(L, sizeof *e, 0);
   *e = (struct editor){0};
   luaL_setmetatable(L, CLASS);
-  *e = (struct editor){.terminal = fopen("/dev/tty", "re"), .history = history_init(), .text = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)};
+  *e = (struct editor){.terminal = fopen("/dev/tty", "re"),
+                       .history = history_init(),
+                       .text = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)};
   locale_t outer = uselocale(e->text);
   e->line = e->terminal && e->history ? el_init("luagent", e->terminal, stderr, stderr) : NULL;
   if (e->line) {
@@ -83,7 +88,8 @@ static int l_finish(lua_State *L) {
   return 0;
 }
 
-/* key() takes one. Once the line is whole, returns it and whether more is waiting; false at the end of the input. */
+/* key() takes one. Once the line is whole, returns it and whether more is waiting; false at the end of the
+ * input. */
 static int l_key(lua_State *L) {
   struct editor *e = check(L);
   int count = 0, waiting = 0;
@@ -108,7 +114,8 @@ static int l_remember(lua_State *L) {
 }
 
 MODULE_OPEN(editor) {
-  static const luaL_Reg methods[] = {{"begin", l_begin}, {"finish", l_finish}, {"key", l_key}, {"remember", l_remember}, {"__gc", l_close}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"begin", l_begin},       {"finish", l_finish}, {"key", l_key},
+                                     {"remember", l_remember}, {"__gc", l_close},    {NULL, NULL}};
   module_define_class(L, CLASS, methods);
   lua_pushcfunction(L, l_open);
   return 1;

@@ -24,8 +24,9 @@ struct server {
   lua_Integer last_id;
 };
 
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path, const char *method,
-                                  const char *version, const char *upload, size_t *upload_len, void **state) {
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_len, void **state) {
   (void)version;
   struct server *server = context;
   struct exchange *e = *state;
@@ -47,7 +48,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
   return e->body.failed ? MHD_NO : MHD_YES;
 }
 
-static void on_completed(void *context, struct MHD_Connection *connection, void **state, enum MHD_RequestTerminationCode why) {
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode why) {
   (void)connection;
   (void)why;
   struct exchange **link = &((struct server *)context)->exchanges, *e = *state;
@@ -86,9 +88,10 @@ static int l_listen(lua_State *L) {
   struct server *server = lua_newuserdatauv(L, sizeof *server, 0);
   *server = (struct server){0};
   luaL_setmetatable(L, CLASS);
-  server->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
-                                    MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
-                                    MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)256 * 1024, MHD_OPTION_END);
+  server->daemon =
+      MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
+                       MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+                       MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)256 * 1024, MHD_OPTION_END);
   if (!server->daemon) return luaL_error(L, "cannot listen on the loopback address");
   lua_pushinteger(L, MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
   lua_pushinteger(L, MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
@@ -156,7 +159,8 @@ static int l_respond(lua_State *L) {
 }
 
 MODULE_OPEN(httpd) {
-  static const luaL_Reg methods[] = {{"run", l_run}, {"respond", l_respond}, {"close", l_close}, {"__gc", l_close}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {
+      {"run", l_run}, {"respond", l_respond}, {"close", l_close}, {"__gc", l_close}, {NULL, NULL}};
   module_define_class(L, CLASS, methods);
   lua_pushcfunction(L, l_listen);
   return 1;

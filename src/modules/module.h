@@ -3,8 +3,8 @@
 
 #include <lauxlib.h>
 
-#define MODULE_OPEN(name) \
-  __attribute__((visibility("default"))) int luaopen_luagent_##name(lua_State *L); \
+#define MODULE_OPEN(name)                                                                                    \
+  __attribute__((visibility("default"))) int luaopen_luagent_##name(lua_State *L);                           \
   int luaopen_luagent_##name(lua_State *L)
 
 static inline void module_define_class(lua_State *L, const char *name, const luaL_Reg *methods) {

@@ -50,7 +50,8 @@ static int l_connect(lua_State *L) {
   *link = (struct link){0};
   luaL_setmetatable(L, CLASS);
   link->context = redisConnectNonBlock(address, port);
-  if (!link->context || link->context->err) return fail(L, link->context ? link->context->errstr : "not enough memory");
+  if (!link->context || link->context->err)
+    return fail(L, link->context ? link->context->errstr : "not enough memory");
   fcntl(link->context->fd, F_SETFD, FD_CLOEXEC);
   lua_pushinteger(L, link->context->fd);
   return 2;
@@ -103,11 +104,13 @@ static void push_reply(lua_State *L, const redisReply *reply) {
   }
 }
 
-/* receive() returns "reply" or "error" with its value, in which nil is false; or "more" if it is not all there. */
+/* receive() returns "reply" or "error" with its value, in which nil is false; or "more" if it is not all
+ * there. */
 static int l_receive(lua_State *L) {
   struct link *link = check(L);
   drop_scraps(link);
-  if (redisBufferRead(link->context) != REDIS_OK || redisGetReplyFromReader(link->context, (void **)&link->reply) != REDIS_OK)
+  if (redisBufferRead(link->context) != REDIS_OK ||
+      redisGetReplyFromReader(link->context, (void **)&link->reply) != REDIS_OK)
     return fail(L, link->context->errstr);
   lua_pushstring(L, !link->reply ? "more" : link->reply->type == REDIS_REPLY_ERROR ? "error" : "reply");
   if (!link->reply) return 1;
@@ -117,7 +120,8 @@ static int l_receive(lua_State *L) {
 }
 
 MODULE_OPEN(redis) {
-  static const luaL_Reg methods[] = {{"format", l_format}, {"send", l_send}, {"receive", l_receive}, {"close", l_close}, {"__gc", l_close}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"format", l_format}, {"send", l_send},  {"receive", l_receive},
+                                     {"close", l_close},   {"__gc", l_close}, {NULL, NULL}};
   module_define_class(L, CLASS, methods);
   lua_pushcfunction(L, l_connect);
   return 1;

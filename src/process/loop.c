@@ -30,7 +30,9 @@ void loop_forget(struct loop *loop, struct ready *r) {
   r->queued = false;
 }
 
-uint64_t loop_now(void) { return uv_hrtime() / 1000000; }
+uint64_t loop_now(void) {
+  return uv_hrtime() / 1000000;
+}
 
 void loop_set_timer(uv_timer_t *timer, uv_timer_cb callback, uint64_t when) {
   uv_update_time(timer->loop);

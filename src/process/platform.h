@@ -21,7 +21,8 @@ struct child {
 /* Starts a child in a session of its own, with no descriptors but `stdio`. It gets SIGTERM when the calling
  * thread ends, however that happens. */
 int platform_spawn(const struct spawn_request *request, const int stdio[3], struct child *child);
-/* Collects a child, waiting for it if `block`. `*code` is -1 if someone else collected it, or it was killed. */
+/* Collects a child, waiting for it if `block`. `*code` is -1 if someone else collected it, or it was killed.
+ */
 bool platform_reap(const struct child *child, bool block, int *code, int *signal);
 /* Sends SIGTERM to the child's process group. */
 void platform_terminate(const struct child *child);

@@ -11,7 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_TREE_DEPTH = 32 };
+enum {
+  MAX_TREE_DEPTH = 32
+};
 
 /* Runs between fork and exec, so it makes system calls only. Returns only on failure. */
 static void become(const struct spawn_request *r, const int stdio[3], pid_t parent) {

@@ -8,8 +8,16 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { KILL_AFTER_MS = 3000 };
-enum { IN, OUT, ERR, EXIT, WATCHES };
+enum {
+  KILL_AFTER_MS = 3000
+};
+enum {
+  IN,
+  OUT,
+  ERR,
+  EXIT,
+  WATCHES
+};
 
 struct watch {
   uv_poll_t poll;
@@ -64,8 +72,10 @@ static void close_all(struct process *p) {
 static size_t read_once(struct process *p, int which) {
   struct watch *w = &p->watches[which];
   ssize_t got = w->fd < 0 ? 0 : read(w->fd, p->loop->input, sizeof p->loop->input);
-  if (got > 0) p->events.output(p->events.context, which, p->loop->input, (size_t)got);
-  else if (got == 0 || (errno != EAGAIN && errno != EINTR)) watch_close(w);
+  if (got > 0)
+    p->events.output(p->events.context, which, p->loop->input, (size_t)got);
+  else if (got == 0 || (errno != EAGAIN && errno != EINTR))
+    watch_close(w);
   return got > 0 ? (size_t)got : 0;
 }
 
@@ -95,8 +105,10 @@ static void flush(struct process *p) {
   if (p->sent < p->unsent.len) return;
   buffer_reset(&p->unsent);
   p->sent = 0;
-  if (p->terminate_at) watch_close(in);
-  else if (in->fd >= 0) uv_poll_stop(&in->poll);
+  if (p->terminate_at)
+    watch_close(in);
+  else if (in->fd >= 0)
+    uv_poll_stop(&in->poll);
 }
 
 bool process_write(struct process *p, const char *data, size_t len) {
@@ -142,8 +154,10 @@ void process_stop(struct process *p, uint64_t grace_ms) {
   uint64_t when = loop_now() + grace_ms;
   if (p->exited || p->terminated || (p->terminate_at && p->terminate_at <= when)) return;
   p->terminate_at = when;
-  if (grace_ms) loop_set_timer(&p->timer, on_timer, when);
-  else on_timer(&p->timer);
+  if (grace_ms)
+    loop_set_timer(&p->timer, on_timer, when);
+  else
+    on_timer(&p->timer);
   if (!p->unsent.len) watch_close(&p->watches[IN]);
 }
 
@@ -193,19 +207,24 @@ int process_start(struct loop *loop, const struct process_request *request, stru
   p->exited = error != 0;
   p->watches[EXIT].fd = error ? -1 : p->child.exit_fd;
   if (!error) error = watch_all(p);
-  if (error) process_free(p);
-  else *out = p;
+  if (error)
+    process_free(p);
+  else
+    *out = p;
   return error;
 }
 
-int process_pid(const struct process *p) { return p->child.pid; }
+int process_pid(const struct process *p) {
+  return p->child.pid;
+}
 
 void process_free(struct process *p) {
   if (!p->exited) {
     int code = 0, signal = 0;
     platform_terminate(&p->child);
     for (int i = IN; i <= ERR; i++) watch_close(&p->watches[i]);
-    if (poll(&(struct pollfd){.fd = p->child.exit_fd, .events = POLLIN}, 1, KILL_AFTER_MS) <= 0) platform_kill(&p->child);
+    if (poll(&(struct pollfd){.fd = p->child.exit_fd, .events = POLLIN}, 1, KILL_AFTER_MS) <= 0)
+      platform_kill(&p->child);
     platform_reap(&p->child, true, &code, &signal);
   }
   close_all(p);

@@ -6,7 +6,10 @@
 
 #include "process/platform.h"
 
-enum { SPILL_AT = 4 << 20, READ_AHEAD = 256 << 10 };
+enum {
+  SPILL_AT = 4 << 20,
+  READ_AHEAD = 256 << 10
+};
 
 #define HEADER offsetof(struct record, text)
 

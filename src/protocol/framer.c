@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum framer_result framer_next(struct framer *f, const char **data, const char *end, const char **line, size_t *len) {
+enum framer_result framer_next(struct framer *f, const char **data, const char *end, const char **line,
+                               size_t *len) {
   if (f->lent) buffer_reset(&f->partial);
   f->lent = false;
   if (*data == end) return FRAMER_MORE;

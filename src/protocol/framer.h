@@ -10,7 +10,13 @@ struct framer {
   bool lent;       /* `partial` holds the line that was last returned */
 };
 
-enum framer_result { FRAMER_LINE, FRAMER_MORE, FRAMER_TOO_LONG, FRAMER_NO_MEMORY };
+enum framer_result {
+  FRAMER_LINE,
+  FRAMER_MORE,
+  FRAMER_TOO_LONG,
+  FRAMER_NO_MEMORY
+};
 
 /* Takes the next line from `*data`, advancing it. The line lasts until the next call. */
-enum framer_result framer_next(struct framer *f, const char **data, const char *end, const char **line, size_t *len);
+enum framer_result framer_next(struct framer *f, const char **data, const char *end, const char **line,
+                               size_t *len);

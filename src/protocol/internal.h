@@ -12,7 +12,8 @@ struct request {
   char text[];
 };
 
-static inline void protocol_emit(struct protocol *p, enum event_kind kind, uint32_t id, const char *text, size_t len) {
+static inline void protocol_emit(struct protocol *p, enum event_kind kind, uint32_t id, const char *text,
+                                 size_t len) {
   p->sink(p->context, kind, id, text, len);
 }
 
@@ -22,8 +23,8 @@ void protocol_out_of_memory(struct protocol *p);
 void protocol_flush(struct protocol *p);
 
 /* Enters a request of the peer's in the table and hands it to the host. */
-void request_serve(struct protocol *p, const cJSON *wire_id, const cJSON *rpc_id, const char *server, bool asks_person,
-                   const char *line, size_t len);
+void request_serve(struct protocol *p, const cJSON *wire_id, const cJSON *rpc_id, const char *server,
+                   bool asks_person, const char *line, size_t len);
 void request_cancel_call(struct protocol *p, const char *server, const cJSON *rpc_id);
 void request_on_request(struct protocol *p, const cJSON *frame, const char *line, size_t len);
 void request_on_response(struct protocol *p, const cJSON *frame, const char *line, size_t len);
@@ -39,9 +40,10 @@ void turn_on_system(struct protocol *p, const cJSON *frame, const char *line, si
 void turn_on_lifecycle(struct protocol *p, const cJSON *frame);
 
 /* `wire_id` is NULL for a plain MCP client. */
-void mcp_on_message(struct protocol *p, const cJSON *wire_id, const char *server, const cJSON *message, const char *line,
-                    size_t len);
+void mcp_on_message(struct protocol *p, const cJSON *wire_id, const char *server, const cJSON *message,
+                    const char *line, size_t len);
 /* `rpc_id` is NULL for a notification, which only the CLI needs acknowledged. */
-void mcp_reply(struct protocol *p, const char *wire_id, const char *rpc_id, bool ok, const char *json, size_t len);
+void mcp_reply(struct protocol *p, const char *wire_id, const char *rpc_id, bool ok, const char *json,
+               size_t len);
 void mcp_on_junk(struct protocol *p);
 void mcp_free(struct protocol *p);

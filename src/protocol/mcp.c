@@ -48,7 +48,8 @@ void mcp_free(struct protocol *p) {
   while (p->answers) unlink_answer(&p->answers);
 }
 
-void mcp_reply(struct protocol *p, const char *wire_id, const char *rpc_id, bool ok, const char *json, size_t len) {
+void mcp_reply(struct protocol *p, const char *wire_id, const char *rpc_id, bool ok, const char *json,
+               size_t len) {
   if (!wire_id && !rpc_id) return;
   if (wire_id) {
     response_open(p, wire_id, true);
@@ -59,16 +60,20 @@ void mcp_reply(struct protocol *p, const char *wire_id, const char *rpc_id, bool
   buffer_puts(&p->frame, ok ? ",\"result\":" : ",\"error\":");
   buffer_append(&p->frame, json, len);
   buffer_puts(&p->frame, wire_id ? "}}" : "}");
-  if (wire_id) response_send(p);
-  else protocol_flush(p);
+  if (wire_id)
+    response_send(p);
+  else
+    protocol_flush(p);
 }
 
 static void reply(struct protocol *p, const cJSON *wire_id, const cJSON *rpc_id, bool ok, const char *json) {
   struct buffer wire = {0}, rpc = {0};
   if (wire_id) json_print_scalar(&wire, wire_id);
   if (rpc_id) json_print_scalar(&rpc, rpc_id);
-  if (wire.failed || rpc.failed || !json) protocol_out_of_memory(p);
-  else mcp_reply(p, wire.data, rpc.data, ok, json, strlen(json));
+  if (wire.failed || rpc.failed || !json)
+    protocol_out_of_memory(p);
+  else
+    mcp_reply(p, wire.data, rpc.data, ok, json, strlen(json));
   buffer_free(&wire);
   buffer_free(&rpc);
 }
@@ -79,7 +84,8 @@ void mcp_on_junk(struct protocol *p) {
 
 /* The server's own answer, with the version that the client asked for if we speak it. */
 static void greet(struct protocol *p, const cJSON *wire_id, const cJSON *message, const char *answer) {
-  const char *wanted = json_get_string(json_get(message, "params"), "protocolVersion"), *version = versions[0];
+  const char *wanted = json_get_string(json_get(message, "params"), "protocolVersion"),
+             *version = versions[0];
   for (size_t i = 0; i < sizeof versions / sizeof *versions; i++)
     if (!strcmp(wanted, versions[i])) version = versions[i];
   struct buffer json = {0};
@@ -91,8 +97,8 @@ static void greet(struct protocol *p, const cJSON *wire_id, const cJSON *message
   buffer_free(&json);
 }
 
-void mcp_on_message(struct protocol *p, const cJSON *wire_id, const char *server, const cJSON *message, const char *line,
-                    size_t len) {
+void mcp_on_message(struct protocol *p, const cJSON *wire_id, const char *server, const cJSON *message,
+                    const char *line, size_t len) {
   const char *method = json_get_string(message, "method");
   const cJSON *id = json_get(message, "id");
   const struct mcp_answer *fixed = *find(p, server, method);

@@ -4,7 +4,8 @@
 
 #include "protocol/internal.h"
 
-#define STARTS_WITH(line, len, prefix) ((len) >= sizeof(prefix) - 1 && !memcmp(line, prefix, sizeof(prefix) - 1))
+#define STARTS_WITH(line, len, prefix)                                                                       \
+  ((len) >= sizeof(prefix) - 1 && !memcmp(line, prefix, sizeof(prefix) - 1))
 #define CONTAINS(line, len, part) memmem(line, len, part, sizeof(part) - 1)
 
 void protocol_init(struct protocol *p, size_t line_limit, protocol_sink *sink, void *context) {
@@ -34,7 +35,9 @@ void protocol_fail(struct protocol *p, enum event_kind kind, const char *why) {
   protocol_end(p);
 }
 
-void protocol_out_of_memory(struct protocol *p) { protocol_fail(p, EVENT_LIMIT, "out of memory"); }
+void protocol_out_of_memory(struct protocol *p) {
+  protocol_fail(p, EVENT_LIMIT, "out of memory");
+}
 
 void protocol_flush(struct protocol *p) {
   buffer_puts(&p->frame, "\n");
@@ -55,23 +58,35 @@ static void route_user(struct protocol *p, const char *line, size_t len) {
 
 static void route_frame(struct protocol *p, const cJSON *frame, const char *line, size_t len) {
   const char *type = json_get_string(frame, "type");
-  if (p->mcp_only) mcp_on_message(p, NULL, "", frame, line, len);
-  else if (!strcmp(type, "control_request")) request_on_request(p, frame, line, len);
-  else if (!strcmp(type, "control_response")) request_on_response(p, frame, line, len);
-  else if (!strcmp(type, "control_cancel_request")) request_on_cancel(p, frame);
-  else if (!strcmp(type, "result")) turn_on_result(p, frame, line, len);
-  else if (!strcmp(type, "system")) turn_on_system(p, frame, line, len);
-  else if (!strcmp(type, "command_lifecycle")) turn_on_lifecycle(p, frame);
-  else if (!strcmp(type, "user")) route_user(p, line, len);
-  else if (!strcmp(type, "transcript_mirror")) protocol_emit(p, EVENT_MIRROR, 0, line, len);
-  else if (!*type) protocol_emit(p, EVENT_JUNK, 0, line, len);
-  else if (strcmp(type, "keep_alive") != 0) turn_on_message(p, line, len);
+  if (p->mcp_only)
+    mcp_on_message(p, NULL, "", frame, line, len);
+  else if (!strcmp(type, "control_request"))
+    request_on_request(p, frame, line, len);
+  else if (!strcmp(type, "control_response"))
+    request_on_response(p, frame, line, len);
+  else if (!strcmp(type, "control_cancel_request"))
+    request_on_cancel(p, frame);
+  else if (!strcmp(type, "result"))
+    turn_on_result(p, frame, line, len);
+  else if (!strcmp(type, "system"))
+    turn_on_system(p, frame, line, len);
+  else if (!strcmp(type, "command_lifecycle"))
+    turn_on_lifecycle(p, frame);
+  else if (!strcmp(type, "user"))
+    route_user(p, line, len);
+  else if (!strcmp(type, "transcript_mirror"))
+    protocol_emit(p, EVENT_MIRROR, 0, line, len);
+  else if (!*type)
+    protocol_emit(p, EVENT_JUNK, 0, line, len);
+  else if (strcmp(type, "keep_alive") != 0)
+    turn_on_message(p, line, len);
 }
 
 static void route_line(struct protocol *p, const char *line, size_t len) {
   if (p->trace) protocol_emit(p, EVENT_READ, 0, line, len);
   /* The bulk of the stream says what it is in its first bytes, and is parsed only by whoever reads it. */
-  if (STARTS_WITH(line, len, "{\"type\":\"stream_event\",") || STARTS_WITH(line, len, "{\"type\":\"assistant\",")) {
+  if (STARTS_WITH(line, len, "{\"type\":\"stream_event\",") ||
+      STARTS_WITH(line, len, "{\"type\":\"assistant\",")) {
     turn_on_message(p, line, len);
     return;
   }
@@ -84,7 +99,8 @@ static void route_line(struct protocol *p, const char *line, size_t len) {
     route_frame(p, doc.root, line, len);
     json_release(&doc);
   } else if (STARTS_WITH(line, len, "{\"type\":\"control_") && line[len - 1] == '}') {
-    protocol_fail(p, EVENT_BROKEN, "the CLI sent a control frame that is not JSON, or is nested over 1000 deep");
+    protocol_fail(p, EVENT_BROKEN,
+                  "the CLI sent a control frame that is not JSON, or is nested over 1000 deep");
   } else {
     protocol_emit(p, EVENT_JUNK, 0, line, len);
     if (p->mcp_only && len > 1) mcp_on_junk(p);
@@ -100,8 +116,8 @@ void protocol_feed(struct protocol *p, const char *data, size_t len) {
     case FRAMER_MORE: return;
     case FRAMER_NO_MEMORY: protocol_out_of_memory(p); break;
     case FRAMER_TOO_LONG:
-      snprintf(why, sizeof why, "a line of at least %zu bytes is over max_buffer_size (%zu)", p->framer.overflow,
-               p->framer.limit);
+      snprintf(why, sizeof why, "a line of at least %zu bytes is over max_buffer_size (%zu)",
+               p->framer.overflow, p->framer.limit);
       protocol_fail(p, EVENT_LIMIT, why);
       break;
     }

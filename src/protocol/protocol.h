@@ -10,38 +10,44 @@
 #include "protocol/framer.h"
 
 /* X(constant, name). `id` and `text` of each event are as commented. */
-#define PROTOCOL_EVENTS(X) \
-  X(EVENT_WRITE, "write") /* text: a line for the peer, with its newline */ \
-  X(EVENT_MESSAGE, "message") /* id: the turn, or 0 outside any; text: a line that may not be JSON */ \
-  X(EVENT_INTERIM, "interim") /* id: the turn; text: a result that more work follows */ \
-  X(EVENT_RESULT, "result") /* id: the turn; text: its last result */ \
-  X(EVENT_TURN_END, "turn_end") /* id: the turn, or 0; text: its last result again, if it had one */ \
-  X(EVENT_RESPONSE, "response") /* id: our request; text: the frame */ \
-  X(EVENT_REQUEST, "request") /* id: the peer's request; text: the frame */ \
-  X(EVENT_CANCEL, "cancel") /* id: the peer's request */ \
-  X(EVENT_RETRY, "retry") /* text: a message that says that the CLI will try the API again */ \
-  X(EVENT_OUTCOME, "outcome") /* text: a message that says how tool calls ended; only if watched */ \
-  X(EVENT_MIRROR, "mirror") /* text: a frame with new lines of a transcript */ \
-  X(EVENT_READ, "read") /* text: any line, before it is routed; only if traced */ \
-  X(EVENT_JUNK, "junk") /* text: a line that is not JSON */ \
-  X(EVENT_LIMIT, "limit") /* text: which limit was passed; the protocol has ended */ \
-  X(EVENT_BROKEN, "protocol") /* text: what could not be understood; the protocol has ended */ \
-  X(EVENT_STDERR, "stderr") /* this and the rest are not the protocol's own: see connection.h */ \
-  X(EVENT_TIMEOUT, "timeout") \
+#define PROTOCOL_EVENTS(X)                                                                                   \
+  X(EVENT_WRITE, "write")       /* text: a line for the peer, with its newline */                            \
+  X(EVENT_MESSAGE, "message")   /* id: the turn, or 0 outside any; text: a line that may not be JSON */      \
+  X(EVENT_INTERIM, "interim")   /* id: the turn; text: a result that more work follows */                    \
+  X(EVENT_RESULT, "result")     /* id: the turn; text: its last result */                                    \
+  X(EVENT_TURN_END, "turn_end") /* id: the turn, or 0; text: its last result again, if it had one */         \
+  X(EVENT_RESPONSE, "response") /* id: our request; text: the frame */                                       \
+  X(EVENT_REQUEST, "request")   /* id: the peer's request; text: the frame */                                \
+  X(EVENT_CANCEL, "cancel")     /* id: the peer's request */                                                 \
+  X(EVENT_RETRY, "retry")       /* text: a message that says that the CLI will try the API again */          \
+  X(EVENT_OUTCOME, "outcome")   /* text: a message that says how tool calls ended; only if watched */        \
+  X(EVENT_MIRROR, "mirror")     /* text: a frame with new lines of a transcript */                           \
+  X(EVENT_READ, "read")         /* text: any line, before it is routed; only if traced */                    \
+  X(EVENT_JUNK, "junk")         /* text: a line that is not JSON */                                          \
+  X(EVENT_LIMIT, "limit")       /* text: which limit was passed; the protocol has ended */                   \
+  X(EVENT_BROKEN, "protocol")   /* text: what could not be understood; the protocol has ended */             \
+  X(EVENT_STDERR, "stderr")     /* this and the rest are not the protocol's own: see connection.h */         \
+  X(EVENT_TIMEOUT, "timeout")                                                                                \
   X(EVENT_EXIT, "exit")
 
 #define AS_CONSTANT(constant, name) constant,
-enum event_kind { PROTOCOL_EVENTS(AS_CONSTANT) };
+enum event_kind {
+  PROTOCOL_EVENTS(AS_CONSTANT)
+};
 #undef AS_CONSTANT
 
 /* Must not call back into the protocol. `text` lasts for the call. */
 typedef void protocol_sink(void *context, enum event_kind kind, uint32_t id, const char *text, size_t len);
 
 /* Why a turn that has its answer has not ended. */
-enum lingering { LINGER_NONE, LINGER_FOR_IDLE, LINGER_FOR_SHELLS };
+enum lingering {
+  LINGER_NONE,
+  LINGER_FOR_IDLE,
+  LINGER_FOR_SHELLS
+};
 
 struct turn {
-  uint32_t id; /* 0 between turns */
+  uint32_t id;   /* 0 between turns */
   bool started;  /* messages are its own from here on */
   bool launched; /* the CLI said that it began one of our messages */
   bool dropped;  /* the CLI cancelled all of our messages, and may give no result */
@@ -56,8 +62,8 @@ struct turn {
 struct protocol {
   protocol_sink *sink;
   void *context;
-  bool mcp_only;       /* the peer is a plain MCP client of the one server */
-  bool trace, watch;   /* give EVENT_READ; give EVENT_OUTCOME */
+  bool mcp_only;     /* the peer is a plain MCP client of the one server */
+  bool trace, watch; /* give EVENT_READ; give EVENT_OUTCOME */
   bool ended;
   struct framer framer;
   struct buffer frame; /* the line being composed */
@@ -73,7 +79,9 @@ struct protocol {
   bool had_tasks;
 };
 
-enum { PROTOCOL_MAX_SERVING = 4096 };
+enum {
+  PROTOCOL_MAX_SERVING = 4096
+};
 
 void protocol_init(struct protocol *p, size_t line_limit, protocol_sink *sink, void *context);
 void protocol_feed(struct protocol *p, const char *data, size_t len);
@@ -87,7 +95,8 @@ void protocol_send(struct protocol *p, const char *json, size_t len);
 uint32_t protocol_request(struct protocol *p, const char *json, size_t len);
 /* Tells the peer that we no longer wait for a request, and completes it. */
 void protocol_withdraw(struct protocol *p, uint32_t id);
-/* `json` is the answer; if not `ok`, a message (for MCP, an error object). Ignored for a withdrawn request. */
+/* `json` is the answer; if not `ok`, a message (for MCP, an error object). Ignored for a withdrawn request.
+ */
 void protocol_respond(struct protocol *p, uint32_t id, bool ok, const char *json, size_t len);
 
 /* Opens a turn; there is one at a time. Returns its id, or 0 if one is open or the protocol has ended. */

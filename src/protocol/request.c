@@ -80,7 +80,9 @@ void response_open(struct protocol *p, const char *wire_id, bool ok) {
   buffer_puts(&p->frame, ok ? ",\"subtype\":\"success\",\"response\":" : ",\"subtype\":\"error\",\"error\":");
 }
 
-void response_send(struct protocol *p) { protocol_send(p, "}}", 2); }
+void response_send(struct protocol *p) {
+  protocol_send(p, "}}", 2);
+}
 
 void protocol_respond(struct protocol *p, uint32_t id, bool ok, const char *json, size_t len) {
   struct request *r = take_served(p, id);
@@ -95,8 +97,8 @@ void protocol_respond(struct protocol *p, uint32_t id, bool ok, const char *json
   free(r);
 }
 
-void request_serve(struct protocol *p, const cJSON *wire_id, const cJSON *rpc_id, const char *server, bool asks_person,
-                   const char *line, size_t len) {
+void request_serve(struct protocol *p, const cJSON *wire_id, const cJSON *rpc_id, const char *server,
+                   bool asks_person, const char *line, size_t len) {
   if (p->serving_count == PROTOCOL_MAX_SERVING) {
     protocol_fail(p, EVENT_LIMIT, "more than 4096 callbacks are in flight");
     return;
@@ -112,7 +114,11 @@ void request_serve(struct protocol *p, const cJSON *wire_id, const cJSON *rpc_id
 
   struct request *r = text->failed ? NULL : malloc(sizeof *r + text->len + 1);
   if (r) {
-    *r = (struct request){p->serving, ++p->last_id, asks_person, r->text, server ? r->text + rpc_at : NULL,
+    *r = (struct request){p->serving,
+                          ++p->last_id,
+                          asks_person,
+                          r->text,
+                          server ? r->text + rpc_at : NULL,
                           server ? r->text + server_at : NULL};
     memcpy(r->text, text->data, text->len + 1);
     p->serving = r;
@@ -120,8 +126,10 @@ void request_serve(struct protocol *p, const cJSON *wire_id, const cJSON *rpc_id
     p->people_asked += asks_person;
   }
   buffer_reset(text);
-  if (r) protocol_emit(p, EVENT_REQUEST, r->id, line, len);
-  else protocol_out_of_memory(p);
+  if (r)
+    protocol_emit(p, EVENT_REQUEST, r->id, line, len);
+  else
+    protocol_out_of_memory(p);
 }
 
 void request_on_request(struct protocol *p, const cJSON *frame, const char *line, size_t len) {
@@ -132,11 +140,13 @@ void request_on_request(struct protocol *p, const cJSON *frame, const char *line
     return;
   }
   if (!strcmp(subtype, "mcp_message")) {
-    mcp_on_message(p, wire_id, json_get_string(request, "server_name"), json_get(request, "message"), line, len);
+    mcp_on_message(p, wire_id, json_get_string(request, "server_name"), json_get(request, "message"), line,
+                   len);
     return;
   }
   bool asks_person = false;
-  for (size_t i = 0; i < sizeof questions / sizeof *questions; i++) asks_person |= !strcmp(subtype, questions[i]);
+  for (size_t i = 0; i < sizeof questions / sizeof *questions; i++)
+    asks_person |= !strcmp(subtype, questions[i]);
   request_serve(p, wire_id, NULL, NULL, asks_person, line, len);
 }
 

@@ -52,7 +52,9 @@ void turn_settle(struct protocol *p) {
   buffer_reset(&t->unanswered);
 }
 
-static bool answered(const struct turn *t) { return t->id && t->result.len && !t->unanswered.len; }
+static bool answered(const struct turn *t) {
+  return t->id && t->result.len && !t->unanswered.len;
+}
 
 enum lingering turn_linger(const struct protocol *p) {
   if (!answered(&p->turn) || p->turn.resumed || p->agents) return LINGER_NONE;
@@ -105,8 +107,10 @@ void turn_on_result(struct protocol *p, const cJSON *frame, const char *line, si
   buffer_append(&t->result, line, len);
   t->started = true;
   t->reported = t->resumed = p->idle = false;
-  if (t->result.failed) protocol_out_of_memory(p);
-  else if ((p->agents && !t->hurried) || t->unanswered.len) report_interim(p);
+  if (t->result.failed)
+    protocol_out_of_memory(p);
+  else if ((p->agents && !t->hurried) || t->unanswered.len)
+    report_interim(p);
   settle_if_done(p);
 }
 
@@ -120,8 +124,10 @@ void turn_on_lifecycle(struct protocol *p, const cJSON *frame) {
   } else if (!strcmp(state, "cancelled")) {
     strike(t, uuid);
     t->dropped = !t->result.len && !t->unanswered.len;
-    if (t->dropped && !t->launched) turn_settle(p);
-    else settle_if_done(p);
+    if (t->dropped && !t->launched)
+      turn_settle(p);
+    else
+      settle_if_done(p);
   }
 }
 
@@ -130,8 +136,10 @@ static void count_tasks(struct protocol *p, const cJSON *tasks) {
   p->agents = p->shells = 0;
   cJSON_ArrayForEach(task, tasks) {
     const char *type = json_get_string(task, "task_type");
-    if (strstr(type, "agent") || strstr(type, "workflow")) p->agents++;
-    else p->shells++;
+    if (strstr(type, "agent") || strstr(type, "workflow"))
+      p->agents++;
+    else
+      p->shells++;
     p->had_tasks = true;
   }
 }
