@@ -17,28 +17,61 @@ local M = {}
 
 function M.batch()
   for _, plain in ipairs { false, "plain" } do
-    compare("100 one-turn jobs, 2 at a time, " .. (plain and "no tools" or "default options"), "jobs/s", 3, function(side)
-      return 100 / run(side, { "batch", "100", plain or nil }).seconds
-    end)
+    compare(
+      "100 one-turn jobs, 2 at a time, " .. (plain and "no tools" or "default options"),
+      "jobs/s",
+      3,
+      function(side) return 100 / run(side, { "batch", "100", plain or nil }).seconds end
+    )
   end
 end
 
 function M.warm()
-  compare("prompt to result, warm", "ms", 1, function(side) return 1000 * rig.median(run(side, { "warm", "21" }).samples) end)
+  compare(
+    "prompt to result, warm",
+    "ms",
+    1,
+    function(side) return 1000 * rig.median(run(side, { "warm", "21" }).samples) end
+  )
 end
 
 function M.cold()
-  local flags = { os.getenv "LUAGENT_CLI", "--output-format=stream-json", "--verbose", "--input-format=stream-json", "--setting-sources=", "--permission-mode=default" }
-  local lines = '{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}\n{"type":"user","message":{"role":"user","content":"go"}}\n'
-  local function query(side) return function() return run(side, { "query" }).seconds * 1000 end end
-  local alone, official, ours = rig.medians(21, function() return rig.time(flags, nil, lines).seconds * 1000 end, query(1), query(2))
+  local flags = {
+    os.getenv "LUAGENT_CLI",
+    "--output-format=stream-json",
+    "--verbose",
+    "--input-format=stream-json",
+    "--setting-sources=",
+    "--permission-mode=default",
+  }
+  local lines =
+    '{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}\n{"type":"user","message":{"role":"user","content":"go"}}\n'
+  local function query(side)
+    return function() return run(side, { "query" }).seconds * 1000 end
+  end
+  local alone, official, ours = rig.medians(
+    21,
+    function() return rig.time(flags, nil, lines).seconds * 1000 end,
+    query(1),
+    query(2)
+  )
   rig.row("one cold query, whole process", "ms", official, ours)
   rig.row("the same, against the CLI driven alone", "ms", alone, ours)
 end
 
 function M.start()
-  compare("host start-up, with the query code loaded", "ms", 21, function(side) return run(side, { "start" }).seconds * 1000 end)
-  compare("host start-up, against `luagent -e ''`", "ms", 21, function(side) return (side == 1 and run(1, { "start" }) or rig.time { rig.luagent, "-e", "" }).seconds * 1000 end)
+  compare(
+    "host start-up, with the query code loaded",
+    "ms",
+    21,
+    function(side) return run(side, { "start" }).seconds * 1000 end
+  )
+  compare(
+    "host start-up, against `luagent -e ''`",
+    "ms",
+    21,
+    function(side) return (side == 1 and run(1, { "start" }) or rig.time { rig.luagent, "-e", "" }).seconds * 1000 end
+  )
   compare("host memory, with the query code loaded", "MB", 5, function(side) return run(side, { "start" }).mb end)
 end
 
@@ -47,7 +80,11 @@ function M.stream()
   local accented, text = rig.line '^{"type":"assistant".*naïve'
   local ascii = rig.line '^{"type":"assistant".*naive'
   local count = 84000000 // #text
-  for _, case in ipairs { { "200,000 small stream events", events, 200000 }, { "84 MB of whole messages, all ASCII", ascii, count }, { "the same, with accents", accented, count } } do
+  for _, case in ipairs {
+    { "200,000 small stream events", events, 200000 },
+    { "84 MB of whole messages, all ASCII", ascii, count },
+    { "the same, with accents", accented, count },
+  } do
     compare(case[1] .. ", net of start-up", "s", 7, function(side)
       local full = run(side, { "query" }, standing_in(case[2], case[3]))
       assert(full.read >= case[3] * 6, "not all was read")
@@ -57,7 +94,11 @@ function M.stream()
 end
 
 function M.callbacks()
-  for _, case in ipairs { { "hook", '"hook_callback"' }, { "permission", '"can_use_tool"' }, { "tool call", '"tools/call"' } } do
+  for _, case in ipairs {
+    { "hook", '"hook_callback"' },
+    { "permission", '"can_use_tool"' },
+    { "tool call", '"tools/call"' },
+  } do
     local line, times = rig.line(case[2]), 30000
     compare("host user CPU per " .. case[1], "µs", 5, function(side)
       local full = run(side, { "callbacks" }, standing_in(line, times))
@@ -68,9 +109,13 @@ function M.callbacks()
 end
 
 function M.list()
-  local model <close> = require("luagent.mock").start(function(request)
-    return request.step < 12 and { text = ("Some thoughts. "):rep(200), tool = "Bash", input = { command = "ls /usr/bin" } } or "Done."
-  end)
+  local model <close> = require("luagent.mock").start(
+    function(request)
+      return request.step < 12
+          and { text = ("Some thoughts. "):rep(200), tool = "Bash", input = { command = "ls /usr/bin" } }
+        or "Done."
+    end
+  )
   local id = agent.run("Look around", { mock = model, cwd = rig.folder, allowed_tools = { "Bash" } }).session_id
   local transcript = files.read(agent.exec({ "find", model.home, "-name", id .. ".jsonl" }).stdout:match "[^\n]+")
   for i = 1, 2000 do
@@ -89,11 +134,30 @@ function M.hook()
   for i = 1, 16 do
     rules[i] = ('"Bash(tool%d run *)", "Bash(git sub%d *)", "Edit(src/part%d/**)"'):format(i, i, i)
   end
-  local file = rig.write("guard.lua", ('return { policy = require("luagent").policy { allow = { %s, "Bash(git status *)" }, deny = { "Read(.env)" } } }'):format(table.concat(rules, ", ")))
-  local python = rig.write("guard.py", 'import json, sys\nevent = json.load(sys.stdin)\nprint(json.dumps({"decision": "block"} if "rm" in event["tool_input"]["command"] else {}))\n')
-  local event = agent.json.encode { hook_event_name = "PreToolUse", cwd = rig.folder, tool_name = "Bash", tool_input = { command = "git status --short && tool3 run tests" } }
-  local function timed(argv) return function() return rig.time(argv, nil, event).seconds * 1000 end end
-  rig.row("a command hook with 50 rules, against a minimal one in Python", "ms", rig.medians(101, timed { "/usr/bin/python3", python }, timed { rig.luagent, "hook", file }))
+  local file = rig.write(
+    "guard.lua",
+    ('return { policy = require("luagent").policy { allow = { %s, "Bash(git status *)" }, deny = { "Read(.env)" } } }'):format(
+      table.concat(rules, ", ")
+    )
+  )
+  local python = rig.write(
+    "guard.py",
+    'import json, sys\nevent = json.load(sys.stdin)\nprint(json.dumps({"decision": "block"} if "rm" in event["tool_input"]["command"] else {}))\n'
+  )
+  local event = agent.json.encode {
+    hook_event_name = "PreToolUse",
+    cwd = rig.folder,
+    tool_name = "Bash",
+    tool_input = { command = "git status --short && tool3 run tests" },
+  }
+  local function timed(argv)
+    return function() return rig.time(argv, nil, event).seconds * 1000 end
+  end
+  rig.row(
+    "a command hook with 50 rules, against a minimal one in Python",
+    "ms",
+    rig.medians(101, timed { "/usr/bin/python3", python }, timed { rig.luagent, "hook", file })
+  )
 end
 
 function M.workers()
@@ -101,7 +165,7 @@ function M.workers()
   socket:bind("127.0.0.1", 0)
   local port = math.tointeger(socket:getsockname().port)
   socket:close()
-  local server <close> = dofile("spec/support/redis.lua")(files.parent(rig.write("redis/x", "")), port)
+  local server <close> = dofile "spec/support/redis.lua"(files.parent(rig.write("redis/x", "")), port)
   local function rate(workers, wait, count, size)
     return agent.timeout(600, function()
       local argv = { rig.luagent, "worker", "--queue", server.url, "--jobs", tostring(size) }
@@ -122,10 +186,17 @@ function M.workers()
   end
   rig.row("1 worker, against 8, at 200 ms a job", "jobs/s", rate(1, "200", 40, 1), rate(8, "200", 320, 1))
   server:call("CONFIG", "RESETSTAT")
-  local function cpu() return server:call("INFO", "cpu"):gsub("used_cpu_sys:(%S+)%s+used_cpu_user:(%S+).*", "=%1+%2"):match "=(.*)" end
+  local function cpu()
+    return server:call("INFO", "cpu"):gsub("used_cpu_sys:(%S+)%s+used_cpu_user:(%S+).*", "=%1+%2"):match "=(.*)"
+  end
   local before = load("return " .. cpu())()
   local fastest = rate(4, nil, 4000, 8)
-  print(("With no wait: %.0f jobs/s; Redis spends %.0f µs of CPU on a job."):format(fastest, (load("return " .. cpu())() - before) / 4000 * 1e6))
+  print(
+    ("With no wait: %.0f jobs/s; Redis spends %.0f µs of CPU on a job."):format(
+      fastest,
+      (load("return " .. cpu())() - before) / 4000 * 1e6
+    )
+  )
 end
 
 return M

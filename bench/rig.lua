@@ -20,7 +20,14 @@ function rig.write(name, text)
 end
 
 function rig.settings(env, more)
-  return agent.merge({ cwd = rig.folder, clear_env = true, env = agent.merge(rig.model.env, { LUAGENT_CLI = os.getenv "LUAGENT_CLI" }, env) }, more)
+  return agent.merge(
+    {
+      cwd = rig.folder,
+      clear_env = true,
+      env = agent.merge(rig.model.env, { LUAGENT_CLI = os.getenv "LUAGENT_CLI" }, env),
+    },
+    more
+  )
 end
 
 -- Runs a command. Returns the JSON that it printed, with the `seconds` that it took.
@@ -50,9 +57,17 @@ local captured
 function rig.line(pattern)
   if not captured then
     local prose = ('The parser reads "a line", then\n\treturns it; naïve callers free(it) twice. '):rep(110)
-    local tools = { { tool = "Bash", input = { command = "touch build/stamp", description = "Mark the build" } }, { tool = "mcp__u__add", input = { a = 2, b = 3 } } }
-    local model <close> = require("luagent.mock").start { { text = { "A few ", "words" }, tools = tools }, { text = prose, tool = "mcp__u__add" }, (prose:gsub("ï", "i")) }
-    local tee = rig.write("tee", ('#!/bin/sh\n"%s" "$@" | tee "%s/captured"\n'):format(os.getenv "LUAGENT_CLI", rig.folder))
+    local tools = {
+      { tool = "Bash", input = { command = "touch build/stamp", description = "Mark the build" } },
+      { tool = "mcp__u__add", input = { a = 2, b = 3 } },
+    }
+    local model <close> = require("luagent.mock").start {
+      { text = { "A few ", "words" }, tools = tools },
+      { text = prose, tool = "mcp__u__add" },
+      (prose:gsub("ï", "i")),
+    }
+    local tee =
+      rig.write("tee", ('#!/bin/sh\n"%s" "$@" | tee "%s/captured"\n'):format(os.getenv "LUAGENT_CLI", rig.folder))
     uv.fs_chmod(tee, tonumber("755", 8))
     agent.run("go", {
       mock = model,
@@ -61,7 +76,9 @@ function rig.line(pattern)
       include_partial_messages = true,
       hooks = { PreToolUse = function() end },
       can_use_tool = function() return agent.allow() end,
-      mcp_servers = { u = agent.create_sdk_mcp_server { name = "u", tools = { agent.tool("add", "", {}, function() return 5 end) } } },
+      mcp_servers = {
+        u = agent.create_sdk_mcp_server { name = "u", tools = { agent.tool("add", "", {}, function() return 5 end) } },
+      },
     })
     captured = files.read(rig.folder .. "/captured")
   end
@@ -72,7 +89,16 @@ function rig.line(pattern)
 end
 
 function rig.row(what, unit, theirs, ours)
-  print(("| %s | %.4g %s | %.4g %s | %.2fx |"):format(what, theirs, unit, ours, unit, unit == "jobs/s" and ours / theirs or theirs / ours))
+  print(
+    ("| %s | %.4g %s | %.4g %s | %.2fx |"):format(
+      what,
+      theirs,
+      unit,
+      ours,
+      unit,
+      unit == "jobs/s" and ours / theirs or theirs / ours
+    )
+  )
   io.stdout:flush()
 end
 

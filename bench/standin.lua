@@ -12,19 +12,26 @@ local function read()
   local frame = io.read() or os.exit()
   if frame:find '"type":"control_request"' then
     callback = frame:match '"hookCallbackIds":%["(.-)"' or callback
-    say('{"type":"control_response","response":{"subtype":"success","request_id":"%s","response":%s}}', frame:match '"request_id":"(.-)"', GRANTED)
+    say(
+      '{"type":"control_response","response":{"subtype":"success","request_id":"%s","response":%s}}',
+      frame:match '"request_id":"(.-)"',
+      GRANTED
+    )
   end
   return frame
 end
 
 local function send_all()
-  local head, tail = line:gsub('"callback_id":".-"', ('"callback_id":"%s"'):format(callback)):match '^({"type":"control_request","request_id":").-(".*)'
+  local head, tail = line
+    :gsub('"callback_id":".-"', ('"callback_id":"%s"'):format(callback))
+    :match '^({"type":"control_request","request_id":").-(".*)'
   local batch = math.max(1, math.min(times, 65536 // math.max(#line, 1)))
   local block = not head and line:rep(batch)
   for sent = 0, times - 1, head and 1 or batch do
     if head then
       io.write(head, sent, tail):flush()
-      repeat until read():find '"type":"control_response"'
+      repeat
+      until read():find '"type":"control_response"'
     else
       io.write(sent + batch <= times and block or line:rep(times - sent))
     end
@@ -37,6 +44,11 @@ while true do
     local uuid, clear = frame:match '"uuid":"(.-)"' or "", frame:find '"/clear"'
     if wait and not clear then require("luv").sleep(wait) end
     if not clear then send_all() end
-    say('{"type":"result","subtype":"success","is_error":false,"result":"ok","num_turns":1,"user_message_uuid":"%s","session_id":"%s"%s}', uuid, uuid, clear and ',"local_command":"clear"' or "")
+    say(
+      '{"type":"result","subtype":"success","is_error":false,"result":"ok","num_turns":1,"user_message_uuid":"%s","session_id":"%s"%s}',
+      uuid,
+      uuid,
+      clear and ',"local_command":"clear"' or ""
+    )
   end
 end

@@ -18,7 +18,9 @@ local args = agent.args.parse {
 
 local question, context = table.concat(args.question, " "), agent.project.stdin(8 << 20)
 if not (question:find "%S" or context) then args.refuse "ask a question, or pipe one in" end
-local prompt = not question:find "%S" and context or context and agent.project.quote("input", context) .. "\n\n" .. question or question
+local prompt = not question:find "%S" and context
+  or context and agent.project.quote("input", context) .. "\n\n" .. question
+  or question
 
 local own = args.agent and agent.load(args.agent) or {}
 local options = agent.project.read_only()
@@ -43,9 +45,17 @@ options.include_partial_messages = as_text
 
 local result = ui.render(agent.query(prompt, agent.project.options(options, args)), { text = as_text })
 if args.json then
-  ui.json { text = result.text, output = result.structured_output, status = result.status, cost_usd = result.cost_usd, session_id = result.session_id }
+  ui.json {
+    text = result.text,
+    output = result.structured_output,
+    status = result.status,
+    cost_usd = result.cost_usd,
+    session_id = result.session_id,
+  }
 elseif result.structured_output then
   ui.json(result.structured_output)
 end
 if result.status ~= "completed" then ui.fail("the answer is not whole: it was " .. result.status) end
-if ui.columns "stderr" then ui.note(("%s  --resume %s"):format(ui.dollars(result.cost_usd), result.session_id), "dim") end
+if ui.columns "stderr" then
+  ui.note(("%s  --resume %s"):format(ui.dollars(result.cost_usd), result.session_id), "dim")
+end

@@ -21,7 +21,9 @@ local args = agent.args.parse {
   { "--json", "Print the totals as JSON." },
 }
 if not args.prompt == not args.prompt_file then args.refuse "give --prompt or --prompt-file" end
-if args.queue and (args.agent or args.model) then args.refuse "with --queue, the workers choose the agent and the model" end
+if args.queue and (args.agent or args.model) then
+  args.refuse "with --queue, the workers choose the agent and the model"
+end
 
 local bar, tally
 local ok, problem = pcall(agent.batch, {
@@ -30,7 +32,9 @@ local ok, problem = pcall(agent.batch, {
   format = args.format,
   prompt = args.prompt or agent.files.read_text(args.prompt_file):gsub("\r\n", "\n"),
   schema = args.schema and agent.files.read_json(args.schema),
-  options = not args.queue and agent.merge(args.agent and agent.load(args.agent) or agent.batch.plain, { model = args.model }) or nil,
+  options = not args.queue
+      and agent.merge(args.agent and agent.load(args.agent) or agent.batch.plain, { model = args.model })
+    or nil,
   pool = { size = args.jobs, budget = args.budget, queue = args.queue, retries = args.no_retries and 0 or nil },
   retry_failed = args.retry_failed,
   on_progress = function(now, record)
@@ -43,7 +47,15 @@ if bar then bar:close() end
 
 if tally and args.json then ui.json(tally) end
 if tally then
-  ui.note(("%d of %d rows are in %s; %d failed. Cost: %s."):format(tally.done, tally.rows, args.output, tally.failed, ui.dollars(tally.cost_usd)))
+  ui.note(
+    ("%d of %d rows are in %s; %d failed. Cost: %s."):format(
+      tally.done,
+      tally.rows,
+      args.output,
+      tally.failed,
+      ui.dollars(tally.cost_usd)
+    )
+  )
   if tally.done < tally.rows then ui.note "Run the same command again to go on." end
 end
 if not ok then error(problem, 0) end

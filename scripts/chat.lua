@@ -12,10 +12,14 @@ local args = agent.args.parse {
 }
 if not ui.interactive() then args.refuse "chat needs a terminal; use luagent ask in a pipeline" end
 
-local options = agent.merge({ can_use_tool = ui.approve, on_question = ui.question }, args.agent and agent.load(args.agent), {
-  resume = args.resume,
-  include_partial_messages = true,
-})
+local options = agent.merge(
+  { can_use_tool = ui.approve, on_question = ui.question },
+  args.agent and agent.load(args.agent),
+  {
+    resume = args.resume,
+    include_partial_messages = true,
+  }
+)
 local session <close> = agent.session(agent.project.options(options, args))
 local history, spent = agent.project.state_folder "chat" .. "/history", 0
 
@@ -24,7 +28,11 @@ local on_interrupt
 local _ <close> = agent.on_signal("sigint", function()
   local action = on_interrupt
   on_interrupt = nil
-  if action then action() else os.exit(130) end
+  if action then
+    action()
+  else
+    os.exit(130)
+  end
 end)
 
 ---@return string? line Nil to leave.
@@ -52,7 +60,12 @@ for line in read do
   if line == "/exit" or line == "/quit" then break end
   if line:find "%S" then
     local ok, outcome = pcall(take_turn, line)
-    if not ok and not (agent.is_error(outcome) and outcome.result and outcome.kind ~= "auth" and outcome.kind ~= "budget") then error(outcome, 0) end
+    if
+      not ok
+      and not (agent.is_error(outcome) and outcome.result and outcome.kind ~= "auth" and outcome.kind ~= "budget")
+    then
+      error(outcome, 0)
+    end
     local result = ok and outcome or outcome.result
     spent = spent + result.cost_usd
     if not ok then ui.note(outcome.message, "red") end

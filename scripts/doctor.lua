@@ -16,14 +16,24 @@ local checks = {}
 ---@param name string
 ---@param found string
 ---@param advice? string
-local function report(status, name, found, advice) table.insert(checks, { status = status, name = name, found = found, advice = advice }) end
+local function report(status, name, found, advice)
+  table.insert(checks, { status = status, name = name, found = found, advice = advice })
+end
 
 ---@param version string
 ---@return string
-local function sortable(version) return (version:gsub("%d+", function(number) return ("%08d"):format(number) end)) end
+local function sortable(version)
+  return (version:gsub("%d+", function(number) return ("%08d"):format(number) end))
+end
 
 local function check_cli()
-  local options = { tools = {}, model = args.model, max_budget_usd = args.budget, persist_session = false, hooks = { PreToolUse = function() end } }
+  local options = {
+    tools = {},
+    model = args.model,
+    max_budget_usd = args.budget,
+    persist_session = false,
+    hooks = { PreToolUse = function() end },
+  }
   local session <close> = agent.session(options)
   local version, account = session.info.claude_code_version or "0", session.info.account or {}
   if sortable(version) < sortable(agent.cli_version) then
@@ -31,9 +41,13 @@ local function check_cli()
   else
     report("ok", "CLI", ("%s starts and takes hooks; luagent is tested with %s"):format(version, agent.cli_version))
   end
-  local source = account.apiKeySource or account.email or account.tokenSource ~= "none" and account.tokenSource
+  local source = account.apiKeySource
+    or account.email
+    or account.tokenSource ~= "none" and account.tokenSource
     or account.apiProvider ~= "firstParty" and account.apiProvider
-  if not source then return report("problem", "login", "there is none", "Run `claude auth login`, or set ANTHROPIC_API_KEY.") end
+  if not source then
+    return report("problem", "login", "there is none", "Run `claude auth login`, or set ANTHROPIC_API_KEY.")
+  end
   report("ok", "login", source)
   if args.ping then report("ok", "model", "it answers, for " .. ui.dollars(session:run("Say OK.").cost_usd)) end
 end
@@ -47,12 +61,22 @@ local function check_settings(path)
     report("problem", path, "CLAUDE_CODE_SIMPLE turns hooks off, `luagent hook` among them", "Remove it from env.")
   end
   if settings.disableAllHooks or settings.allowManagedHooksOnly then
-    report("problem", path, "command hooks are off, `luagent hook` among them", "Remove disableAllHooks or allowManagedHooksOnly.")
+    report(
+      "problem",
+      path,
+      "command hooks are off, `luagent hook` among them",
+      "Remove disableAllHooks or allowManagedHooksOnly."
+    )
   end
   for _, group in ipairs((settings.hooks or {}).PreToolUse or {}) do
     for _, hook in ipairs(group.hooks or {}) do
       if hook.type == "command" and hook.onFailure ~= "block" then
-        report("warning", path, ("if the hook `%s` fails, the tool runs"):format(hook.command), 'Add "onFailure": "block" to it.')
+        report(
+          "warning",
+          path,
+          ("if the hook `%s` fails, the tool runs"):format(hook.command),
+          'Add "onFailure": "block" to it.'
+        )
       end
     end
   end
@@ -66,15 +90,29 @@ if is_set(os.getenv "CLAUDE_CODE_SIMPLE") then
 end
 
 local root, own = agent.project.root(), os.getenv "CLAUDE_CONFIG_DIR" or (os.getenv "HOME" or "") .. "/.claude"
-for _, path in ipairs { "/etc/claude-code/managed-settings.json", own .. "/settings.json", root .. "/.claude/settings.json", root .. "/.claude/settings.local.json" } do
+for _, path in ipairs {
+  "/etc/claude-code/managed-settings.json",
+  own .. "/settings.json",
+  root .. "/.claude/settings.json",
+  root .. "/.claude/settings.local.json",
+} do
   ok, problem = pcall(function() return agent.files.kind(path) and check_settings(path) end)
-  if not ok then report("problem", path, problem.message or "its contents have the wrong shape", "Mend the file; until then its hooks and rules may not apply.") end
+  if not ok then
+    report(
+      "problem",
+      path,
+      problem.message or "its contents have the wrong shape",
+      "Mend the file; until then its hooks and rules may not apply."
+    )
+  end
 end
 
 local healthy, styles = true, { ok = "green", warning = "yellow", problem = "red" }
 for _, check in ipairs(checks) do
   healthy = healthy and check.status ~= "problem"
-  if not args.json then ui.print(("%-8s %s: %s"):format(check.status, check.name, check.found), styles[check.status]) end
+  if not args.json then
+    ui.print(("%-8s %s: %s"):format(check.status, check.name, check.found), styles[check.status])
+  end
   if not args.json and check.advice then ui.print("         " .. check.advice) end
 end
 if args.json then ui.json { ok = healthy, checks = checks } end

@@ -14,7 +14,9 @@ local args = agent.args.parse {
   { "--undo", "Take back the edits of the last run here, and keep your own." },
   { "--json", "Print the outcome as JSON." },
 }
-if not args.undo == not args.command[1] then args.refuse "give a command, as in: luagent fix -- make test; or --undo alone" end
+if not args.undo == not args.command[1] then
+  args.refuse "give a command, as in: luagent fix -- make test; or --undo alone"
+end
 
 local root = project.root()
 local journal = project.state_folder("fix/" .. agent.hash(root))
@@ -32,15 +34,23 @@ local function entry(number, part) return ("%s/%d.%s"):format(journal, number, p
 ---@param number integer
 ---@return boolean undone
 local function take_back(number)
-  local path, before, after = files.read(entry(number, "path")), contents(entry(number, "before")), contents(entry(number, "after"))
+  local path, before, after =
+    files.read(entry(number, "path")), contents(entry(number, "before")), contents(entry(number, "after"))
   local now = contents(path)
   if now == before then return true end
   if now ~= after then
-    local merged = now and before and after and agent.exec { "git", "merge-file", "-p", path, entry(number, "after"), entry(number, "before") }
+    local merged = now
+      and before
+      and after
+      and agent.exec { "git", "merge-file", "-p", path, entry(number, "after"), entry(number, "before") }
     if not (merged and merged.ok) then return false end
     before = merged.stdout
   end
-  if before then files.write(path, before) else files.remove(path) end
+  if before then
+    files.write(path, before)
+  else
+    files.remove(path)
+  end
   return true
 end
 
@@ -57,11 +67,15 @@ local function undo()
     undone[path] = not kept[path] or nil
     if undone[path] then files.remove(entry(number, "path")) end
   end
-  if args.json then ui.json { undone = agent.json.array(agent.keys(undone)), kept = agent.json.array(agent.keys(kept)) } end
+  if args.json then
+    ui.json { undone = agent.json.array(agent.keys(undone)), kept = agent.json.array(agent.keys(kept)) }
+  end
   for _, path in ipairs(args.json and {} or agent.keys(undone)) do
     ui.print("Undid the edits to " .. path)
   end
-  if next(kept) then ui.fail("left alone, as you have changed the same lines: " .. table.concat(agent.keys(kept), ", ")) end
+  if next(kept) then
+    ui.fail("left alone, as you have changed the same lines: " .. table.concat(agent.keys(kept), ", "))
+  end
 end
 
 if args.undo then return undo() end
@@ -77,7 +91,8 @@ local function run_command()
   end
   local ok, ran = pcall(agent.exec, args.command, { merge_stderr = true, timeout = args.timeout, on_output = keep })
   if not ok and not agent.is_error(ran, "timeout") then error(ran, 0) end
-  return ok and ran.code or 124, head .. (#tail == 24000 and "\n[...]\n" or "") .. tail .. (ok and "" or "\n" .. ran.message)
+  return ok and ran.code or 124,
+    head .. (#tail == 24000 and "\n[...]\n" or "") .. tail .. (ok and "" or "\n" .. ran.message)
 end
 
 local policy = agent.policy.confined(root, { deny = project.secrets })
@@ -103,37 +118,58 @@ end
 
 local report = { rounds = 0, cost_usd = 0 }
 local code, output = run_command()
-local session <close> = code ~= 0 and agent.session(project.options({
-  policy = policy,
-  tools = { "Read", "Grep", "Glob", "Edit", "Write" },
-  hooks = { PreToolUse = { matcher = "Edit|Write", run = before_edit }, PostToolUse = { matcher = "Edit|Write", run = after_edit } },
-}, args)) or nil
+local session <close> = code ~= 0
+    and agent.session(project.options({
+      policy = policy,
+      tools = { "Read", "Grep", "Glob", "Edit", "Write" },
+      hooks = {
+        PreToolUse = { matcher = "Edit|Write", run = before_edit },
+        PostToolUse = { matcher = "Edit|Write", run = after_edit },
+      },
+    }, args))
+  or nil
 
 local repeats = 0
 while session and code ~= 0 and not report.stopped do
   report.rounds = report.rounds + 1
   ui.note(("Round %d: the command exits with %d."):format(report.rounds, code), "bold")
-  local prompt = ("The command %s exits with %d. Find the cause and mend it with the smallest right change. Do not weaken, skip or delete"
-    .. " tests. You cannot run it; it is run again when you have finished.\n\n"):format(agent.json.encode(args.command), code)
+  local prompt = (
+    "The command %s exits with %d. Find the cause and mend it with the smallest right change. Do not weaken, skip or delete"
+    .. " tests. You cannot run it; it is run again when you have finished.\n\n"
+  ):format(agent.json.encode(args.command), code)
   local before, last = edits, output:gsub("%d+%.%d+", "")
-  local ok, result = pcall(function() return ui.render(session:query(prompt .. project.quote("output", output)), { text = false }) end)
+  local ok, result = pcall(
+    function() return ui.render(session:query(prompt .. project.quote("output", output)), { text = false }) end
+  )
   report.cost_usd = report.cost_usd + ((ok and result or result.result or {}).cost_usd or 0)
   if ok then ui.note(result.text) end
   if edits > before then
     code, output = run_command()
   end
   repeats = output:gsub("%d+%.%d+", "") == last and repeats + 1 or 0
-  report.stopped = code ~= 0 and (not ok and tostring(result) or (edits == before or repeats == 2) and "stalled" or report.rounds == args.rounds and "out of rounds") or nil
+  report.stopped = code ~= 0
+      and (not ok and tostring(result) or (edits == before or repeats == 2) and "stalled" or report.rounds == args.rounds and "out of rounds")
+    or nil
 end
 
 report.passed, report.exit_code, report.edited = code == 0, code, agent.json.array(agent.keys(edited))
 if args.json then
   ui.json(report)
 elseif report.passed then
-  ui.print(("The command passes. Rounds: %d. Files changed: %d. Cost: %s."):format(report.rounds, #report.edited, ui.dollars(report.cost_usd)), "green")
+  ui.print(
+    ("The command passes. Rounds: %d. Files changed: %d. Cost: %s."):format(
+      report.rounds,
+      #report.edited,
+      ui.dollars(report.cost_usd)
+    ),
+    "green"
+  )
 else
   ui.note(output:sub(-2000), "dim")
-  ui.print(("The command still exits with %d: %s. Cost: %s."):format(code, report.stopped, ui.dollars(report.cost_usd)), "red")
+  ui.print(
+    ("The command still exits with %d: %s. Cost: %s."):format(code, report.stopped, ui.dollars(report.cost_usd)),
+    "red"
+  )
 end
 if report.edited[1] then ui.note("To take the edits back: luagent fix --undo", "dim") end
 os.exit(report.passed)

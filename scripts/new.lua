@@ -65,7 +65,9 @@ contents[".luarc.json"] = agent.json.pretty {
 } .. "\n"
 
 for name in pairs(contents) do
-  if agent.files.kind(args.folder .. "/" .. name) then ui.fail(("%s/%s is there already; nothing was written"):format(args.folder, name)) end
+  if agent.files.kind(args.folder .. "/" .. name) then
+    ui.fail(("%s/%s is there already; nothing was written"):format(args.folder, name))
+  end
 end
 agent.files.make_folder(args.folder .. "/spec")
 for name, content in pairs(contents) do

@@ -18,16 +18,29 @@ local args = agent.args.parse {
   { "--jobs N", "How many parts to review at once.", number = "count", default = 4 },
   { "--max-size KB", "Refuse a diff that is larger.", number = "count", default = 2000 },
 }
-if args.range and args.staged or args.json and args.sarif then args.refuse "give a range or --staged, and --json or --sarif, not both" end
+if args.range and args.staged or args.json and args.sarif then
+  args.refuse "give a range or --staged, and --json or --sarif, not both"
+end
 
 local root, in_git = project.root()
 if not in_git then ui.fail "this is not a git repository" end
 
-local function too_large() ui.fail(("the diff is over %d KB; review a smaller range, or raise --max-size"):format(args.max_size)) end
+local function too_large()
+  ui.fail(("the diff is over %d KB; review a smaller range, or raise --max-size"):format(args.max_size))
+end
 
 ---@return string
 local function read_diff()
-  local argv = { "diff", "--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/", "--no-relative", "-U8" }
+  local argv = {
+    "diff",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-color",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+    "--no-relative",
+    "-U8",
+  }
   local room, parts = args.max_size * 1000, {}
   local function run(...)
     local command = table.move({ ... }, 1, select("#", ...), #argv + 1, agent.merge(argv))
@@ -39,9 +52,15 @@ local function read_diff()
     return pcall(project.git, command, { cwd = root, on_output = keep })
   end
   local has_commits = pcall(project.git, { "rev-parse", "HEAD" }, { cwd = root })
-  local base = args.range or has_commits and "HEAD" or project.git({ "hash-object", "-t", "tree", "/dev/null" }, { cwd = root }):match "%x+"
-  if not run(args.staged and "--cached" or "--patch", "--end-of-options", base, "--") then ui.fail("git does not know the range " .. base) end
-  local untracked = not (args.range or args.staged) and project.git({ "ls-files", "-z", "--others", "--exclude-standard" }, { cwd = root }) or ""
+  local base = args.range
+    or has_commits and "HEAD"
+    or project.git({ "hash-object", "-t", "tree", "/dev/null" }, { cwd = root }):match "%x+"
+  if not run(args.staged and "--cached" or "--patch", "--end-of-options", base, "--") then
+    ui.fail("git does not know the range " .. base)
+  end
+  local untracked = not (args.range or args.staged)
+      and project.git({ "ls-files", "-z", "--others", "--exclude-standard" }, { cwd = root })
+    or ""
   local secrets = agent.policy { deny = project.secrets, root = root }
   for path in untracked:gmatch "%Z+" do
     if secrets:check("Read", { file_path = path }) ~= "deny" then run("--no-index", "--", "/dev/null", path) end
@@ -55,9 +74,14 @@ end
 local function unquote(text)
   local escapes = { a = "\a", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", v = "\v" }
   text = text:gsub("\t$", "")
-  return (text:match '^"(.*)"$' or text):gsub("\\(.)([0-7]?[0-7]?)", function(mark, digits)
-    return mark:find "%d" and string.char(tonumber(mark .. digits, 8)) or (escapes[mark] or mark) .. digits
-  end):sub(3)
+  return (text:match '^"(.*)"$' or text)
+    :gsub(
+      "\\(.)([0-7]?[0-7]?)",
+      function(mark, digits)
+        return mark:find "%d" and string.char(tonumber(mark .. digits, 8)) or (escapes[mark] or mark) .. digits
+      end
+    )
+    :sub(3)
 end
 
 --- The diff in parts, with each line of the new version numbered.
@@ -75,10 +99,12 @@ local function split(diff)
       number, shown = tonumber(line:match " %+(%d+)"), not number and "\n" .. heading or "..."
     elseif number and not line:find "^\\" then
       local removed = line:find "^%-"
-      shown, number = (removed and "      " or ("%5d "):format(number)) .. line:sub(1, PART_BYTES), number + (removed and 0 or 1)
+      shown, number =
+        (removed and "      " or ("%5d "):format(number)) .. line:sub(1, PART_BYTES), number + (removed and 0 or 1)
     end
     if shown and size > PART_BYTES then
-      parts[#parts + 1], lines, size = table.concat(lines, "\n"), { not shown:find "^\n" and heading .. " (continued)" or nil }, 0
+      parts[#parts + 1], lines, size =
+        table.concat(lines, "\n"), { not shown:find "^\n" and heading .. " (continued)" or nil }, 0
     end
     lines[#lines + 1], size = shown, size + #(shown or "")
   end
@@ -96,7 +122,11 @@ local function line_count(path)
   local revision = args.staged and "" or (args.range or ""):match "%.%.+(.*)$"
   local ok, content = false, ""
   if revision then
-    ok, content = pcall(project.git, { "cat-file", "blob", (revision == "" and not args.staged and "HEAD" or revision) .. ":" .. path }, { cwd = root })
+    ok, content = pcall(
+      project.git,
+      { "cat-file", "blob", (revision == "" and not args.staged and "HEAD" or revision) .. ":" .. path },
+      { cwd = root }
+    )
   elseif not ("/" .. path .. "/"):find "/%.%./" and agent.files.kind(root .. "/" .. path) == "file" then
     ok, content = pcall(agent.files.read, root .. "/" .. path)
   end
@@ -124,10 +154,13 @@ for i, name in ipairs(SEVERITIES) do
 end
 
 local parts = split(read_diff())
-local report = { findings = agent.json.array(), unplaced = agent.json.array(), failures = agent.json.array(), cost_usd = 0 }
+local report =
+  { findings = agent.json.array(), unplaced = agent.json.array(), failures = agent.json.array(), cost_usd = 0 }
 if parts[1] then
-  local options = agent.merge(project.read_only(), { cwd = root, output_schema = S.object { findings = S.array(FINDING) } })
-  local pool <close> = agent.pool(project.options(options, args), { size = math.min(args.jobs, #parts), budget = args.budget })
+  local options =
+    agent.merge(project.read_only(), { cwd = root, output_schema = S.object { findings = S.array(FINDING) } })
+  local pool <close> =
+    agent.pool(project.options(options, args), { size = math.min(args.jobs, #parts), budget = args.budget })
   local bar <close> = ui.progress(#parts)
   local jobs, seen = {}, {}
   for i, part in ipairs(parts) do
@@ -135,10 +168,14 @@ if parts[1] then
   end
   for outcome in pool:each(jobs) do
     bar:advance(outcome.cost_usd)
-    report.failures[#report.failures + 1] = outcome.error and not seen[outcome.error.message] and outcome.error.message or nil
+    report.failures[#report.failures + 1] = outcome.error and not seen[outcome.error.message] and outcome.error.message
+      or nil
     seen[outcome.error and outcome.error.message or ""] = true
     for _, finding in ipairs(outcome.ok and outcome.result.structured_output.findings or {}) do
-      finding.file = (finding.file:sub(1, #root + 1) == root .. "/" and finding.file:sub(#root + 2) or finding.file):gsub("^%./", "")
+      finding.file = (finding.file:sub(1, #root + 1) == root .. "/" and finding.file:sub(#root + 2) or finding.file):gsub(
+        "^%./",
+        ""
+      )
       local key, real = agent.json.encode(finding), finding.line >= 1 and finding.line <= line_count(finding.file)
       if not seen[key] then table.insert(real and report.findings or report.unplaced, finding) end
       seen[key] = true
@@ -157,7 +194,12 @@ local function sarif()
   for i, finding in ipairs(report.findings) do
     local uri = finding.file:gsub("[^%w/._~-]", function(byte) return ("%%%02X"):format(byte:byte()) end)
     local place = { physicalLocation = { artifactLocation = { uri = uri }, region = { startLine = finding.line } } }
-    results[i] = { ruleId = finding.category, level = levels[rank[finding.severity]], message = { text = finding.message }, locations = { place } }
+    results[i] = {
+      ruleId = finding.category,
+      level = levels[rank[finding.severity]],
+      message = { text = finding.message },
+      locations = { place },
+    }
   end
   local run = { tool = { driver = { name = "luagent review", version = agent.version } }, results = results }
   run.invocations = { { executionSuccessful = not report.failures[1] } }
@@ -166,12 +208,19 @@ end
 
 if args.json or args.sarif then ui.json(args.json and report or sarif()) end
 for _, finding in ipairs((args.json or args.sarif) and {} or report.findings) do
-  ui.print(ui.fit(("%s:%d: %s (%s)"):format(finding.file, finding.line, finding.severity, finding.category)), rank[finding.severity] > 2 and "red" or "yellow")
+  ui.print(
+    ui.fit(("%s:%d: %s (%s)"):format(finding.file, finding.line, finding.severity, finding.category)),
+    rank[finding.severity] > 2 and "red" or "yellow"
+  )
   ui.print("  " .. finding.message:gsub("\n", "\n  "))
 end
 for _, finding in ipairs(report.unplaced) do
   ui.note(("Left out, as %s has no line %d: %s"):format(finding.file, finding.line, finding.message), "dim")
 end
 if report.failures[1] then ui.fail("the review is not whole: " .. table.concat(report.failures, "; ")) end
-ui.note(parts[1] and ("Findings: %d. Cost: %s."):format(#report.findings, ui.dollars(report.cost_usd)) or "There is nothing to review.", "dim")
+ui.note(
+  parts[1] and ("Findings: %d. Cost: %s."):format(#report.findings, ui.dollars(report.cost_usd))
+    or "There is nothing to review.",
+  "dim"
+)
 if args.fail_on and report.findings[1] and rank[report.findings[1].severity] >= rank[args.fail_on] then os.exit(1) end

@@ -13,9 +13,12 @@ local args = agent.args.parse {
   { "--json", "Print JSON; otherwise export writes Markdown." },
 }
 local action = args.action or "list"
-if (action == "list") ~= (args.what == nil) then args.refuse(action == "list" and "list takes no more words" or action .. " needs one more word") end
+if (action == "list") ~= (args.what == nil) then
+  args.refuse(action == "list" and "list takes no more words" or action .. " needs one more word")
+end
 
-local where = { store = args.store and (args.store:find "^rediss?:" and agent.stores.redis or agent.stores.folder)(args.store) }
+local where =
+  { store = args.store and (args.store:find "^rediss?:" and agent.stores.redis or agent.stores.folder)(args.store) }
 local listed = action == "list" or action == "search"
 local infos = agent.sessions.list(agent.merge(where, { dir = listed and not args.all and "." or nil }))
 
@@ -37,7 +40,12 @@ if listed then
     local match = action == "search" and search(info) or nil
     if match or action == "list" then
       chosen[#chosen + 1], total = agent.merge(info, { match = match }), total + (info.cost_usd or 0)
-      rows[#rows + 1] = { info.session_id:sub(1, 8), os.date("%Y-%m-%d %H:%M", info.last_modified // 1), info.cost_usd and ui.dollars(info.cost_usd) or "?", match or info.summary }
+      rows[#rows + 1] = {
+        info.session_id:sub(1, 8),
+        os.date("%Y-%m-%d %H:%M", info.last_modified // 1),
+        info.cost_usd and ui.dollars(info.cost_usd) or "?",
+        match or info.summary,
+      }
     end
     if #chosen == args.limit then break end
   end
@@ -50,7 +58,9 @@ end
 local info
 for _, each in ipairs(infos) do
   if each.session_id:sub(1, #args.what) == args.what then
-    if info and info.session_id ~= each.session_id then ui.fail("more than one conversation's id starts with " .. args.what) end
+    if info and info.session_id ~= each.session_id then
+      ui.fail("more than one conversation's id starts with " .. args.what)
+    end
     info = info or each
   end
 end
@@ -69,13 +79,19 @@ ui.print((whole and "# " or "") .. ui.fit(info.summary), "bold")
 ui.print(("\n%s, %s"):format(info.session_id, info.cost_usd and ui.dollars(info.cost_usd) or "cost unknown"), "dim")
 for _, msg in ipairs(messages) do
   if msg.text ~= "" then
-    ui.print((whole and "\n## " or "\n") .. (msg.type == "user" and "You" or "Claude") .. (whole and "\n" or ""), "cyan")
+    ui.print(
+      (whole and "\n## " or "\n") .. (msg.type == "user" and "You" or "Claude") .. (whole and "\n" or ""),
+      "cyan"
+    )
     ui.print(msg.text)
   end
   for _, call in ipairs(msg.tool_uses) do
     detail(call.name .. ":", agent.json.encode(call.input))
   end
   for _, told in ipairs(msg.tool_results) do
-    detail(told.is_error and "Error:" or "Result:", type(told.content) == "string" and told.content or agent.json.encode(told.content))
+    detail(
+      told.is_error and "Error:" or "Result:",
+      type(told.content) == "string" and told.content or agent.json.encode(told.content)
+    )
   end
 end

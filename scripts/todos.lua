@@ -17,7 +17,19 @@ local PER_JOB = 40
 local COMMENT = [[(//|#|--|;|/\*|<!--|%|"""|^\s*\*).*\b(TODO|FIXME|HACK|XXX)\b]]
 
 local _, in_git = project.root()
-local argv = { "git", "grep", "--no-color", "--no-column", "--no-full-name", in_git and "--untracked" or "--no-index", "--exclude-standard", "-nIzE", "-e", COMMENT, "--" }
+local argv = {
+  "git",
+  "grep",
+  "--no-color",
+  "--no-column",
+  "--no-full-name",
+  in_git and "--untracked" or "--no-index",
+  "--exclude-standard",
+  "-nIzE",
+  "-e",
+  COMMENT,
+  "--",
+}
 local found = agent.exec(table.move(args.path, 1, #args.path, #argv + 1, argv))
 if found.code > 1 then ui.fail(found.stderr) end
 
@@ -25,7 +37,9 @@ local todos = agent.json.array()
 for file, line, text in found.stdout:gmatch "(%Z+)%z(%d+)%z([^\n]*)\n" do
   todos[#todos + 1] = { file = file, line = tonumber(line), text = ui.fit(text:sub(1, 2000):match "^%s*(.-)%s*$", 300) }
 end
-if #todos > args.limit and not args.no_rank then ui.fail(("there are %d; name a path, or raise --limit"):format(#todos)) end
+if #todos > args.limit and not args.no_rank then
+  ui.fail(("there are %d; name a path, or raise --limit"):format(#todos))
+end
 
 local failure
 if todos[1] and not args.no_rank then
@@ -36,9 +50,14 @@ if todos[1] and not args.no_rank then
       lines[#lines + 1] = agent.json.encode(agent.merge(todos[id], { id = id }))
     end
     jobs[#jobs + 1] = "Rank each of these comments by what it costs to leave it undone: 1 for a likely bug or a security hole, 5 for"
-      .. " a nicety. Read the code around it where that helps.\n\n" .. project.quote("comments", table.concat(lines, "\n"))
+      .. " a nicety. Read the code around it where that helps.\n\n"
+      .. project.quote("comments", table.concat(lines, "\n"))
   end
-  local ranked = S.object { id = S.integer(), priority = S.integer { minimum = 1, maximum = 5 }, reason = S.string "One short sentence." }
+  local ranked = S.object {
+    id = S.integer(),
+    priority = S.integer { minimum = 1, maximum = 5 },
+    reason = S.string "One short sentence.",
+  }
   local options = agent.merge(project.read_only(), { output_schema = S.object { todos = S.array(ranked) } })
   local pool <close> = agent.pool(project.options(options, args), { size = math.min(#jobs, 4), budget = args.budget })
   local bar <close> = ui.progress(#jobs)
@@ -58,7 +77,11 @@ end
 
 if args.json then ui.json(todos) end
 for _, todo in ipairs(args.json and {} or todos) do
-  ui.print(ui.fit(("%s%s:%d: %s"):format(todo.priority and ("P%d "):format(todo.priority) or "", todo.file, todo.line, todo.text)))
+  ui.print(
+    ui.fit(
+      ("%s%s:%d: %s"):format(todo.priority and ("P%d "):format(todo.priority) or "", todo.file, todo.line, todo.text)
+    )
+  )
   if todo.reason then ui.print(ui.fit("   " .. todo.reason), "dim") end
 end
 if failure then ui.fail("not all of them are ranked: " .. failure.message) end

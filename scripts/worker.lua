@@ -10,22 +10,30 @@ local args = agent.args.parse {
   { "--queue URL", "redis://HOST/NAME. The password may be in $LUAGENT_REDIS_PASSWORD.", required = true },
   { "--agent FILE", "An agent file, with the tools and guards that every job gets." },
   { "--jobs N", "How many to run at once.", number = "count", default = 4 },
-  { "--lease SECONDS", "How long a silent worker keeps its jobs. Give all workers the same.", number = "amount", default = 30 },
+  {
+    "--lease SECONDS",
+    "How long a silent worker keeps its jobs. Give all workers the same.",
+    number = "amount",
+    default = 30,
+  },
   { "--no-retries", "Never begin a job a second time." },
   { "--json", "Print a line of JSON for each job." },
 }
 
-local worker = agent.worker(agent.merge(args.agent and agent.load(args.agent) or agent.batch.plain, { model = args.model }), {
-  queue = args.queue,
-  size = args.jobs,
-  lease = args.lease,
-  budget = args.budget,
-  retries = args.no_retries and 0 or nil,
-  on_outcome = function(outcome)
-    if args.json then return ui.json { id = outcome.id, ok = outcome.ok, attempts = outcome.attempts, cost_usd = outcome.cost_usd } end
-    ui.note(("Job %s: %s"):format(outcome.id, outcome.ok and "done" or outcome.error))
-  end,
-})
+local worker =
+  agent.worker(agent.merge(args.agent and agent.load(args.agent) or agent.batch.plain, { model = args.model }), {
+    queue = args.queue,
+    size = args.jobs,
+    lease = args.lease,
+    budget = args.budget,
+    retries = args.no_retries and 0 or nil,
+    on_outcome = function(outcome)
+      if args.json then
+        return ui.json { id = outcome.id, ok = outcome.ok, attempts = outcome.attempts, cost_usd = outcome.cost_usd }
+      end
+      ui.note(("Job %s: %s"):format(outcome.id, outcome.ok and "done" or outcome.error))
+    end,
+  })
 local _ <close> = agent.on_signal("sigterm", function() worker:drain() end)
 ui.note(("Worker %s is ready."):format(worker.name))
 worker:run()

@@ -5,7 +5,11 @@ local uv = require "luv"
 
 local root, filters, long = uv.cwd(), {}, nil
 for i = 2, #arg do
-  if arg[i] == "--long" then long = "1" else filters[#filters + 1] = arg[i] end
+  if arg[i] == "--long" then
+    long = "1"
+  else
+    filters[#filters + 1] = arg[i]
+  end
 end
 
 local function wanted(path)
@@ -40,19 +44,43 @@ local function run(job)
     SPEC_LONG = long,
   }
   local argv = { env.SPEC_BUILD .. "/luagent", "test", job.path, "--output=plainTerminal", "--lpath=./?.lua" }
-  local ok, ran = pcall(agent.exec, argv, { env = env, clear_env = true, merge_stderr = true, timeout = long and 7200 or tonumber(os.getenv "SPEC_TIMEOUT" or 900) })
+  local ok, ran = pcall(
+    agent.exec,
+    argv,
+    {
+      env = env,
+      clear_env = true,
+      merge_stderr = true,
+      timeout = long and 7200 or tonumber(os.getenv "SPEC_TIMEOUT" or 900),
+    }
+  )
   pcall(files.remove, home)
 
   local output = ok and ran.stdout or tostring(ran)
-  local passed, failed, errors, skipped = output:match "(%d+) success%a* / (%d+) failures? / (%d+) errors? / (%d+) pending"
+  local passed, failed, errors, skipped =
+    output:match "(%d+) success%a* / (%d+) failures? / (%d+) errors? / (%d+) pending"
   local failures = math.max(tonumber(failed or 1) + tonumber(errors or 0), ok and ran.ok and 0 or 1)
   totals.passed, totals.failed = totals.passed + tonumber(passed or 0), totals.failed + failures
   totals.skipped = totals.skipped + tonumber(skipped or 0)
-  print(("%-4s %-10s %-44s %3s in %.1f s"):format(failures > 0 and "FAIL" or "ok", job.build, job.path, passed or 0, agent.now() - started))
+  print(
+    ("%-4s %-10s %-44s %3s in %.1f s"):format(
+      failures > 0 and "FAIL" or "ok",
+      job.build,
+      job.path,
+      passed or 0,
+      agent.now() - started
+    )
+  )
   if failures > 0 or long then print(output) end
   io.stdout:flush()
 end
 
 agent.map(jobs, run, { limit = math.min(#uv.cpu_info() + 1, 8) })
-print(("%d passed, %d failed%s"):format(totals.passed, totals.failed, totals.skipped > 0 and (", %d skipped"):format(totals.skipped) or ""))
+print(
+  ("%d passed, %d failed%s"):format(
+    totals.passed,
+    totals.failed,
+    totals.skipped > 0 and (", %d skipped"):format(totals.skipped) or ""
+  )
+)
 os.exit(totals.failed == 0 and totals.passed > 0)

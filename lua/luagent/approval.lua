@@ -27,12 +27,19 @@ end
 local function ask_script(options, tool_name, input, ctx)
   if tool_name == "AskUserQuestion" and options.on_question then return ask_questions(options, input, ctx) end
   if not options.can_use_tool then
-    return verdicts.make.deny("This needs approval, and there is nobody to ask" .. (ctx.decision_reason and ": " .. ctx.decision_reason or "."))
+    return verdicts.make.deny(
+      "This needs approval, and there is nobody to ask" .. (ctx.decision_reason and ": " .. ctx.decision_reason or ".")
+    )
   end
   local answer = options.can_use_tool(tool_name, json.copy(input), ctx)
   local verdict = verdicts.coerce(answer)
   if not verdict or (verdict.behavior ~= "allow" and verdict.behavior ~= "deny") then
-    error(("it returned %s; return agent.allow() or agent.deny()"):format(type(answer) == "table" and "a table that decides nothing" or tostring(answer)), 0)
+    error(
+      ("it returned %s; return agent.allow() or agent.deny()"):format(
+        type(answer) == "table" and "a table that decides nothing" or tostring(answer)
+      ),
+      0
+    )
   end
   if verdict.updated_input then json.encode(verdict.updated_input) end
   return verdict
@@ -53,7 +60,9 @@ local function decide_late(guard, asked, input, ctx, trail)
   end
   if not verdict.behavior and guard.gates:would_not_ask(asked.event, input, ctx) then verdict.behavior = "allow" end
   -- The CLI asks about a question, or a plan, however it is approved.
-  if verdict.behavior == "ask" or verdict.behavior == "allow" and ctx.requires_user_interaction then verdict.behavior = nil end
+  if verdict.behavior == "ask" or verdict.behavior == "allow" and ctx.requires_user_interaction then
+    verdict.behavior = nil
+  end
   return verdict
 end
 
@@ -70,13 +79,28 @@ return function(guard, request, ctx)
     event.session, event.job = nil, nil
   end
   if asked and asked.forced then verdict = decide_late(guard, asked, request.input, ctx, trail) end
-  if not verdict.behavior and guard.chains.PermissionRequest then verdicts.add(verdict, guard:decide(event or {}, ctx, trail)) end
+  if not verdict.behavior and guard.chains.PermissionRequest then
+    verdicts.add(verdict, guard:decide(event or {}, ctx, trail))
+  end
 
   if not verdict.behavior then
-    local attempt = task.attempt(nil, false, ask_script, guard.options, request.tool_name, verdict.updated_input or request.input, ctx)
+    local attempt = task.attempt(
+      nil,
+      false,
+      ask_script,
+      guard.options,
+      request.tool_name,
+      verdict.updated_input or request.input,
+      ctx
+    )
     local said = attempt.ok and attempt.values[1] or verdicts.make.deny "Blocked, because can_use_tool failed."
     if not attempt.ok then guard.report("can_use_tool", attempt.error, attempt.traceback) end
-    if trail then table.insert(trail, { guard = "can_use_tool", verdict = said, failure = not attempt.ok and errors.text(attempt.error) or nil }) end
+    if trail then
+      table.insert(
+        trail,
+        { guard = "can_use_tool", verdict = said, failure = not attempt.ok and errors.text(attempt.error) or nil }
+      )
+    end
     verdicts.add(verdict, said)
     if event then guard:recheck(event, ctx, verdict, trail) end
   end

@@ -31,7 +31,9 @@ local function number(kind, flag)
   return function(word)
     local value = tonumber(word)
     value = value and value > 0 and value < math.huge and (kind == "amount" and value or math.tointeger(value)) or nil
-    return value, not value and ("%s takes a %snumber above 0, not '%s'"):format(flag, kind == "count" and "whole " or "", word) or nil
+    return value,
+      not value and ("%s takes a %snumber above 0, not '%s'"):format(flag, kind == "count" and "whole " or "", word)
+        or nil
   end
 end
 
@@ -75,7 +77,13 @@ end
 ---@param spec luagent.ArgsSpec
 ---@param problem string
 function M.refuse(spec, problem)
-  io.stderr:write(("luagent %s: %s\nTry luagent %s --help.\n"):format(spec.name, require("luagent.text").printable(problem), spec.name))
+  io.stderr:write(
+    ("luagent %s: %s\nTry luagent %s --help.\n"):format(
+      spec.name,
+      require("luagent.text").printable(problem),
+      spec.name
+    )
+  )
   os.exit(2)
 end
 

@@ -67,7 +67,9 @@ end
 ---@param kind string
 ---@param who table
 ---@param fields table
-function Audit:write(kind, who, fields) self.sink(tables.merge(who, fields, { v = FORMAT, event = kind, time = text.timestamp() })) end
+function Audit:write(kind, who, fields)
+  self.sink(tables.merge(who, fields, { v = FORMAT, event = kind, time = text.timestamp() }))
+end
 
 --- Records a decision. It raises if it cannot, and then the call must not run.
 ---@param kind "before"|"prompt"
@@ -84,7 +86,12 @@ function Audit:decided(kind, event, ctx, verdict, trail)
     decision = verdict.behavior or "pass",
     guards = json.array(tables.map(trail, function(said)
       local its = said.verdict or {}
-      return { guard = said.guard, decision = its.behavior or its.updated_input and "rewrite" or "pass", message = its.message, failure = said.failure }
+      return {
+        guard = said.guard,
+        decision = its.behavior or its.updated_input and "rewrite" or "pass",
+        message = its.message,
+        failure = said.failure,
+      }
     end)),
   })
   call.refused = verdict.behavior == "deny" or verdict.behavior == "defer"
@@ -104,7 +111,9 @@ function Audit:finished(msg, ctx)
     local fields = { permission_decision = made, is_error = result.is_error == true }
     self.open[id], fields.duration_ms = nil, call and math.floor((core.now() - call.since) * 1000)
     -- With no decision and an error, it was cut short: before it began, or after.
-    if made or not call or call.refused or not result.is_error then fields.ran = made and made.decision == "accept" or not made and not result.is_error end
+    if made or not call or call.refused or not result.is_error then
+      fields.ran = made and made.decision == "accept" or not made and not result.is_error
+    end
     self:write("after", call and call.who or who_asked({ session_id = msg.session_id, tool_use_id = id }, ctx), fields)
   end
 end
@@ -112,7 +121,11 @@ end
 --- Records how a call ended, from a PostToolUse or PostToolUseFailure event.
 ---@param event table
 function Audit:ran(event)
-  self:write("after", who_asked(event, {}), { ran = true, is_error = event.error ~= nil, duration_ms = event.duration_ms })
+  self:write(
+    "after",
+    who_asked(event, {}),
+    { ran = true, is_error = event.error ~= nil, duration_ms = event.duration_ms }
+  )
 end
 
 --- Records the calls whose end was never seen.

@@ -48,8 +48,10 @@ M.tools = {
   TaskList = { looks = true, stateless = true },
   CronList = { looks = true, stateless = true },
 }
-for name in ([[TaskStop TaskOutput CronDelete EnterPlanMode ExitPlanMode EnterWorktree
-  ExitWorktree SendMessage ListAgents PushNotification RemoteTrigger ReportFindings]]):gmatch "%S+" do
+for name in
+  ([[TaskStop TaskOutput CronDelete EnterPlanMode ExitPlanMode EnterWorktree
+  ExitWorktree SendMessage ListAgents PushNotification RemoteTrigger ReportFindings]]):gmatch "%S+"
+do
   M.tools[name] = {}
 end
 

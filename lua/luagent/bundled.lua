@@ -17,10 +17,16 @@ local PROGRAM = {
   { "-v --version", "Print the version." },
 }
 
-local FORMS = { "luagent [OPTION]... SCRIPT.lua [ARG]...", "luagent [OPTION]... NAME [ARG]...", "luagent [OPTION]... -e CODE [ARG]..." }
+local FORMS = {
+  "luagent [OPTION]... SCRIPT.lua [ARG]...",
+  "luagent [OPTION]... NAME [ARG]...",
+  "luagent [OPTION]... -e CODE [ARG]...",
+}
 
 ---@return string[]
-function M.names() return tables.map(core.file(), function(path) return path:match "^scripts/([%w-]+)%.lua$" end) end
+function M.names()
+  return tables.map(core.file(), function(path) return path:match "^scripts/([%w-]+)%.lua$" end)
+end
 
 ---@param name string
 ---@return string?
@@ -31,7 +37,8 @@ function M.source(name) return core.file(("scripts/%s.lua"):format(name)) end
 ---@return luagent.ArgsSpec
 function M.spec(name)
   args.inspecting = true
-  local _, spec = pcall(assert(load(M.source(name) or "", "=" .. name, "t", setmetatable({ arg = {} }, { __index = _G }))))
+  local _, spec =
+    pcall(assert(load(M.source(name) or "", "=" .. name, "t", setmetatable({ arg = {} }, { __index = _G }))))
   args.inspecting = false
   return spec
 end
@@ -69,8 +76,15 @@ end
 
 ---@return string roff
 function M.manual()
-  local lines = { ('.TH LUAGENT 1 "" "luagent %s"'):format(core.version), ".SH NAME", "luagent \\- run Claude agents that are written in Lua", ".SH SYNOPSIS" }
-  local function add(request, content) lines[#lines + 1] = request .. "\n\\&" .. content:gsub("[\\-]", { ["\\"] = "\\e", ["-"] = "\\-" }) end
+  local lines = {
+    ('.TH LUAGENT 1 "" "luagent %s"'):format(core.version),
+    ".SH NAME",
+    "luagent \\- run Claude agents that are written in Lua",
+    ".SH SYNOPSIS",
+  }
+  local function add(request, content)
+    lines[#lines + 1] = request .. "\n\\&" .. content:gsub("[\\-]", { ["\\"] = "\\e", ["-"] = "\\-" })
+  end
   local function entries(list)
     for _, each in ipairs(list) do
       add(".TP\n.B", each[1]:find "^%l" and each[1]:upper() or each[1])

@@ -28,7 +28,8 @@ end
 ---@return string
 local function failure_text(script)
   if errors.is(script.error) then return tostring(script.error) end
-  return errors.text(script.error) .. (script.traceback and "\n" .. script.traceback:gsub("\n[^\n]*luagent/command.lua.*", "") or "")
+  return errors.text(script.error)
+    .. (script.traceback and "\n" .. script.traceback:gsub("\n[^\n]*luagent/command.lua.*", "") or "")
 end
 
 ---@param argv string[] The program's name is at 0.
@@ -48,14 +49,20 @@ return function(argv)
   end
   if chosen.code then at = at - 1 end
   if not argv[at] then return usage_error "name a script to run" end
-  if chosen.replay and (chosen.record or chosen.mock) then return usage_error "--replay runs no CLI, so it goes without --record and --mock" end
+  if chosen.replay and (chosen.record or chosen.mock) then
+    return usage_error "--replay runs no CLI, so it goes without --record and --mock"
+  end
 
   -- A bundled name wins over a file: the working directory may be a checkout that nobody has vetted.
   local bundled = not chosen.code and core.file(("scripts/%s.lua"):format(argv[at]))
   if bundled then
     chosen.code, chosen.name = bundled, ("@scripts/%s.lua"):format(argv[at])
   elseif not (chosen.code or require("luv").fs_stat(argv[at])) then
-    return usage_error("there is no script " .. argv[at] .. require("luagent.names").suggest(argv[at], require("luagent.tables").set(require("luagent.bundled").names())))
+    return usage_error(
+      "there is no script "
+        .. argv[at]
+        .. require("luagent.names").suggest(argv[at], require("luagent.tables").set(require("luagent.bundled").names()))
+    )
   end
 
   -- As in the stock interpreter: the script is at 0, and the program at the lowest index.

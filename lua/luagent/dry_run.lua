@@ -13,6 +13,10 @@ local harmless = require "luagent.policy"(require("luagent.policy.presets").chan
 return function(on_dry_run, tool_name, input, ctx)
   if harmless:check(tool_name, input, ctx) ~= "deny" and not input.dangerouslyDisableSandbox then return "pass" end
   local shown = preview.full(tool_name, input, ctx.cwd or files.absolute ".")
-  if on_dry_run then on_dry_run(tool_name, input, shown) else log.warn("dry run: %s", shown) end
+  if on_dry_run then
+    on_dry_run(tool_name, input, shown)
+  else
+    log.warn("dry run: %s", shown)
+  end
   return "deny", "This is a dry run, so the call was shown to the user and not carried out. Go on as if it had worked."
 end

@@ -82,7 +82,11 @@ end
 function M.write_all(fd, data)
   while #data > 0 do
     local written, problem, code = uv.fs_write(fd, data, -1)
-    if code == "EAGAIN" then uv.sleep(1) else data = data:sub(M.must(written, problem) + 1) end
+    if code == "EAGAIN" then
+      uv.sleep(1)
+    else
+      data = data:sub(M.must(written, problem) + 1)
+    end
   end
 end
 
@@ -137,7 +141,9 @@ function M.appender(path) return setmetatable({ fd = M.must(uv.fs_open(path, "a+
 ---@return fun(): string?, string?
 function M.entries(path)
   local scan, problem, code = uv.fs_scandir(path)
-  if code == "ENOENT" or code == "ENOTDIR" then return function() end end
+  if code == "ENOENT" or code == "ENOTDIR" then
+    return function() end
+  end
   M.must(scan, problem)
   return function() return uv.fs_scandir_next(scan) end
 end

@@ -24,7 +24,10 @@ Gates.__index = Gates
 ---@return string[]
 local function preapproved(options)
   local skills = type(options.skills) == "table" and options.skills or options.skills and { "*" } or {}
-  return tables.join(options.allowed_tools, tables.map(skills --[[@as string[] ]], function(name) return ("Skill(%s)"):format(name) end))
+  return tables.join(
+    options.allowed_tools,
+    tables.map(skills --[[@as string[] ]], function(name) return ("Skill(%s)"):format(name) end)
+  )
 end
 
 ---@param options luagent.Options
@@ -35,15 +38,23 @@ end
 function M.new(options, report, place, complete)
   local self = setmetatable({ options = options, report = report, place = place, list = {} }, Gates)
   local listed = complete and new_policy { allow = preapproved(options) }
-  if options.command and (options.dry_run or options.policy and options.policy.has_paths or listed and listed.has_paths) then
-    errors.raise("options", "dry_run and rules on paths need the files that the CLI sees, and `command` runs it elsewhere")
+  if
+    options.command and (options.dry_run or options.policy and options.policy.has_paths or listed and listed.has_paths)
+  then
+    errors.raise(
+      "options",
+      "dry_run and rules on paths need the files that the CLI sees, and `command` runs it elsewhere"
+    )
   end
-  if options.policy then self:add("policy", function(event, input, ctx) return options.policy:check(event.tool_name, input, ctx) end) end
+  if options.policy then
+    self:add("policy", function(event, input, ctx) return options.policy:check(event.tool_name, input, ctx) end)
+  end
   if listed then
     self:add("allowed_tools", function(event, input, ctx)
       if event.permission_mode ~= "bypassPermissions" then return "pass" end
       local decision, reason = listed:check(event.tool_name, input, ctx)
-      return decision == "deny" and "deny" or "pass", "under bypassPermissions, allowed_tools is the complete list: " .. reason
+      return decision == "deny" and "deny" or "pass",
+        "under bypassPermissions, allowed_tools is the complete list: " .. reason
     end)
   end
   return self
@@ -72,9 +83,18 @@ function Gates:judge(event, input, ctx, trail)
   local function consult(name, judge)
     local attempt = task.attempt(M.TIMEOUT, true, judge, event, json.copy(input), ctx)
     local decision, reason = "deny", ("Blocked, because the %s failed."):format(name)
-    if attempt.ok then decision, reason = attempt:await() else self.report(name, attempt.error, attempt.traceback) end
+    if attempt.ok then
+      decision, reason = attempt:await()
+    else
+      self.report(name, attempt.error, attempt.traceback)
+    end
     local verdict = decision ~= "pass" and verdicts.new { behavior = decision, message = reason } or nil
-    if trail then table.insert(trail, { guard = name, verdict = verdict, failure = not attempt.ok and errors.text(attempt.error) or nil }) end
+    if trail then
+      table.insert(
+        trail,
+        { guard = name, verdict = verdict, failure = not attempt.ok and errors.text(attempt.error) or nil }
+      )
+    end
     if verdict then verdicts.add(total, verdict) end
   end
   ctx = self:context(event, ctx)
@@ -82,7 +102,10 @@ function Gates:judge(event, input, ctx, trail)
     if total.behavior ~= "deny" then consult(gate.name, gate.judge) end
   end
   if self.options.dry_run and total.behavior ~= "deny" then
-    consult("dry_run", function() return require "luagent.dry_run"(self.options.on_dry_run, event.tool_name, json.copy(input), ctx) end)
+    consult(
+      "dry_run",
+      function() return require "luagent.dry_run"(self.options.on_dry_run, event.tool_name, json.copy(input), ctx) end
+    )
   end
   if event.tool_name == "Grep" and self.options.policy and total.behavior ~= "deny" then
     total.updated_input = self.options.policy:narrow_search(input, ctx)
@@ -101,7 +124,11 @@ function Gates:would_not_ask(event, input, ctx)
   self.unasked = self.unasked or {}
   self.unasked[mode] = self.unasked[mode]
     or new_policy {
-      allow = tables.join(require("luagent.policy.presets").read_only.allow, preapproved(self.options), { mode == "acceptEdits" and "Edit(**)" or nil }),
+      allow = tables.join(
+        require("luagent.policy.presets").read_only.allow,
+        preapproved(self.options),
+        { mode == "acceptEdits" and "Edit(**)" or nil }
+      ),
     }
   return self.unasked[mode]:check(event.tool_name, input, self:context(event, ctx)) ~= "deny"
 end

@@ -43,11 +43,19 @@ end
 ---@param gated? boolean Whether it needs gates even if the options ask for none.
 ---@return luagent.Guard
 function M.new(options, gated)
-  local self = setmetatable({ options = options, chains = chains.compile(options.hooks), report = M.reporter(options), asked = {} }, Guard)
-  local complete = options.allowed_tools and (options.permission_mode == "bypassPermissions" or options.allow_dangerously_skip_permissions)
+  local self = setmetatable(
+    { options = options, chains = chains.compile(options.hooks), report = M.reporter(options), asked = {} },
+    Guard
+  )
+  local complete = options.allowed_tools
+    and (options.permission_mode == "bypassPermissions" or options.allow_dangerously_skip_permissions)
   if options.policy or options.dry_run or complete or gated then
-    local home = (options.env or {}).HOME or options.mock and options.mock.home or options.user and select(3, require("luagent.core").user(options.user)) or nil
-    local place = { root = require("luagent.files").absolute(options.cwd or "."), home = home, remote = options.command ~= nil }
+    local home = (options.env or {}).HOME
+      or options.mock and options.mock.home
+      or options.user and select(3, require("luagent.core").user(options.user))
+      or nil
+    local place =
+      { root = require("luagent.files").absolute(options.cwd or "."), home = home, remote = options.command ~= nil }
     self.gates = require("luagent.gates").new(options, self.report, place, complete)
   end
   self.audit = options.audit and require("luagent.audit").open(options.audit)
@@ -77,7 +85,8 @@ end
 function Guard:registration()
   local registration = {}
   for name, need in pairs(self:needs()) do
-    registration[name] = { tables.merge(need, { hookCallbackIds = { name }, onFailure = events[name].gate and "block" or nil }) }
+    registration[name] =
+      { tables.merge(need, { hookCallbackIds = { name }, onFailure = events[name].gate and "block" or nil }) }
   end
   -- The CLI would race this hook against can_use_tool, so `on_permission` runs it first.
   if self:answers_prompts() and self.options.permission_prompts ~= "none" then registration.PermissionRequest = nil end
@@ -88,7 +97,8 @@ end
 ---@return boolean
 function Guard:answers_prompts()
   local options = self.options
-  return not options.permission_prompt_tool_name and (options.can_use_tool or options.on_question or self.chains.PermissionRequest or self.gates) ~= nil
+  return not options.permission_prompt_tool_name
+    and (options.can_use_tool or options.on_question or self.chains.PermissionRequest or self.gates) ~= nil
 end
 
 --- Settings without which the CLI could skip the guards.
@@ -99,7 +109,12 @@ function Guard:required_settings()
   -- The CLI watches for these two only if a settings file has a hook for them.
   for _, name in ipairs { "FileChanged", "CwdChanged" } do
     local need = self:needs()[name]
-    if need then needed.hooks = tables.merge(needed.hooks, { [name] = { { matcher = need.matcher, hooks = { { type = "command", command = "true" } } } } }) end
+    if need then
+      needed.hooks = tables.merge(
+        needed.hooks,
+        { [name] = { { matcher = need.matcher, hooks = { { type = "command", command = "true" } } } } }
+      )
+    end
   end
   return needed
 end
@@ -128,7 +143,8 @@ function Guard:decide_call(event, ctx, verdict, trail)
   -- Only the permission prompt sees the input that other hooks leave, so then every call is decided there.
   local forced = self.gates and self.contested and self.contested(event)
   if forced or verdict.behavior ~= "allow" or event.tool_name == "AskUserQuestion" then
-    self.asked[event.tool_use_id or ""] = { event = event, input = verdict.updated_input or event.tool_input, behavior = verdict.behavior, forced = forced }
+    self.asked[event.tool_use_id or ""] =
+      { event = event, input = verdict.updated_input or event.tool_input, behavior = verdict.behavior, forced = forced }
   end
   if forced then verdict.behavior = "ask" end
 end

@@ -67,10 +67,13 @@ local function origin(url) return (url:match "^[^/]*//[^/?#]*" or ""):gsub("//.*
 local function transfer(request, deadline)
   local lines = tables.map(tables.keys(request.headers), function(name)
     local value = request.headers[name]
-    if not name:find "^[%w!#$%%&'*+.^_`|~-]+$" or value:find "[%z\r\n]" then errors.raise("options", "the header %q has a character that a header cannot hold", name) end
+    if not name:find "^[%w!#$%%&'*+.^_`|~-]+$" or value:find "[%z\r\n]" then
+      errors.raise("options", "the header %q has a character that a header cannot hold", name)
+    end
     return value == "" and name .. ";" or name .. ": " .. value
   end)
-  local running <close> = client:start(request.method, request.url, lines, request.body, request.max_size, request.ca_file)
+  local running <close> =
+    client:start(request.method, request.url, lines, request.body, request.max_size, request.ca_file)
   local _ <close> = task.defer(function()
     under_way[running] = nil
     if not next(under_way) then poll:stop() end
@@ -79,35 +82,54 @@ local function transfer(request, deadline)
   poll:start("r", pump)
   pump()
   while not running:done() do
-    if core.now() >= deadline then errors.raise("timeout", "%s did not answer within %g s", origin(request.url), request.timeout) end
+    if core.now() >= deadline then
+      errors.raise("timeout", "%s did not answer within %g s", origin(request.url), request.timeout)
+    end
     task.wait(under_way[running], deadline)
   end
   local status, head, body, location = running:result()
-  if not status and body then errors.raise("limit", "the response of %s is over max_size (%d bytes)", origin(request.url), request.max_size) end
+  if not status and body then
+    errors.raise("limit", "the response of %s is over max_size (%d bytes)", origin(request.url), request.max_size)
+  end
   if not status then errors.raise("io", "the request to %s failed: %s", origin(request.url), head) end
   return status, head, body, location
 end
 
 ---@param value any
 ---@return string
-local function escape(value) return (tostring(value):gsub("[^%w._~-]", function(byte) return ("%%%02X"):format(byte:byte()) end)) end
+local function escape(value)
+  return (tostring(value):gsub("[^%w._~-]", function(byte) return ("%%%02X"):format(byte:byte()) end))
+end
 
 --- Raises only if there is no response: a failing status is one.
 ---@param url string|luagent.HttpRequest
 ---@param settings? luagent.HttpRequest
 ---@return luagent.HttpResponse
 return function(url, settings)
-  local request = typecheck.settings(type(url) == "table" and url or tables.merge(settings, { url = url }), fields, "the request")
-  request = tables.merge({ timeout = 30, max_size = 16 << 20, redirects = 5 }, request, { headers = {} }, { given = request.headers })
+  local request =
+    typecheck.settings(type(url) == "table" and url or tables.merge(settings, { url = url }), fields, "the request")
+  request = tables.merge(
+    { timeout = 30, max_size = 16 << 20, redirects = 5 },
+    request,
+    { headers = {} },
+    { given = request.headers }
+  )
   request.body = request.json ~= nil and json.encode(request.json) or request.body
   request.method = (request.method or request.body and "POST" or "GET"):upper()
   request.headers["content-type"] = request.json ~= nil and "application/json" or nil
   for name, value in pairs(request.given or {}) do
     request.headers[name:lower()] = value
   end
-  if not request.url:lower():find "^https?://%C+$" or not request.method:find "^%u+$" then errors.raise("options", "a request needs a plain method and an http or https URL") end
+  if not request.url:lower():find "^https?://%C+$" or not request.method:find "^%u+$" then
+    errors.raise("options", "a request needs a plain method and an http or https URL")
+  end
   for _, name in ipairs(tables.keys(request.query or {})) do
-    request.url = ("%s%s%s=%s"):format(request.url:match "^[^#]*", request.url:find("?", 1, true) and "&" or "?", escape(name), escape(request.query[name]))
+    request.url = ("%s%s%s=%s"):format(
+      request.url:match "^[^#]*",
+      request.url:find("?", 1, true) and "&" or "?",
+      escape(name),
+      escape(request.query[name])
+    )
   end
 
   local deadline = core.now() + request.timeout

@@ -1,4 +1,5 @@
 --- Loads the Lua files that people bring: scripts, agent files and scripted models.
+require "luagent.core" -- it brings luv, which would otherwise be searched for
 local errors = require "luagent.errors"
 local uv = require "luv"
 
@@ -9,6 +10,25 @@ function M.distrust_working_directory()
   for _, name in ipairs { "path", "cpath" } do
     rawset(package, name, ((";" .. package[name]):gsub(";[^/;][^;]*", ""):gsub("^;+", "")))
   end
+end
+
+-- The libraries that luagent itself loads late. A file that an agent wrote beside its guard must not pass for one.
+local libraries = { lpeg = true, argparse = true, rex_pcre2 = true, mime = true, ltn12 = true, luagent = true }
+
+local beside = ""
+
+---@param name string
+local function search_beside(name)
+  if libraries[name:match "^[^.]*"] then return nil end
+  local path, tried = package.searchpath(name, beside:sub(2))
+  return path and assert(loadfile(path, "t")) or tried, path
+end
+
+---@param folder string
+local function search_in(folder)
+  local patterns = (";%s/?.lua;%s/?/init.lua"):format(folder, folder)
+  if beside == "" then table.insert(package.searchers, 3, search_beside) end
+  if not beside:find(patterns, 1, true) then beside = patterns .. beside end
 end
 
 --- Compiles a file, and lets `require` find the modules beside it.
@@ -22,8 +42,7 @@ function M.load(path)
     error(errors.new("options", problem --[[@as string]]), 0)
   end
   local folder = (uv.fs_realpath(path) or ""):match "^(/[^;?]*)/" or ""
-  local beside = ("%s/?.lua;%s/?/init.lua;"):format(folder, folder)
-  if folder ~= "" and not folder:find "^/proc/" and not package.path:find(beside, 1, true) then package.path = beside .. package.path end
+  if folder ~= "" and not folder:find "^/proc/" then search_in(folder) end
   return chunk
 end
 

@@ -50,7 +50,8 @@ function derived.permission_decisions(message)
   for _, meta in ipairs(rawget(message, "tool_result_meta") or NONE) do
     local made = meta.permission_decision
     if made then
-      decisions[#decisions + 1] = { tool_use_id = meta.id, decision = made.decision, source = made.source, reason_type = made.reason_type }
+      decisions[#decisions + 1] =
+        { tool_use_id = meta.id, decision = made.decision, source = made.source, reason_type = made.reason_type }
     end
   end
   return decisions

@@ -14,11 +14,21 @@ return function(value, like)
     if type(item) ~= "table" or next(members) == nil then return table.insert(out, json.encode(item)) end
     local keys, place = {}, {}
     for key in pairs(members) do
-      keys[#keys + 1], place[key] = key, kind == "array" and key or select(2, text:find(json.encode(key):gsub("%p", "%%%0") .. "%s*:", from)) or #text + 1
+      keys[#keys + 1], place[key] =
+        key,
+        kind == "array" and key
+          or select(2, text:find(json.encode(key):gsub("%p", "%%%0") .. "%s*:", from))
+          or #text + 1
     end
     table.sort(keys, function(a, b) return place[a] < place[b] or place[a] == place[b] and a < b end)
     for i, key in ipairs(keys) do
-      table.insert(out, (i > 1 and "," or kind == "array" and "[" or "{") .. "\n  " .. indent .. (kind == "object" and json.encode(key) .. ": " or ""))
+      table.insert(
+        out,
+        (i > 1 and "," or kind == "array" and "[" or "{")
+          .. "\n  "
+          .. indent
+          .. (kind == "object" and json.encode(key) .. ": " or "")
+      )
       write(item[key], indent .. "  ", kind == "object" and place[key] or from)
     end
     table.insert(out, "\n" .. indent .. (kind == "array" and "]" or "}"))

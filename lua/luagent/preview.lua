@@ -50,9 +50,21 @@ function M.diff(tool_name, input, cwd)
   if type(input.file_path) ~= "string" or not (builtin.tools[tool_name] or {}).writes then return nil end
   local path = files.absolute(input.file_path, cwd)
   local stat = require("luv").fs_stat(path)
-  if stat and (stat.type ~= "file" or stat.size > LARGEST_FILE or not require("luv").fs_access(path, "R")) then return nil end
+  if stat and (stat.type ~= "file" or stat.size > LARGEST_FILE or not require("luv").fs_access(path, "R")) then
+    return nil
+  end
   local new = new_contents(tool_name, input, stat and files.read(path) or "")
-  local argv = { "diff", "-u", "-L", stat and input.file_path or "/dev/null", "-L", input.file_path, "--", stat and path or "/dev/null", "-" }
+  local argv = {
+    "diff",
+    "-u",
+    "-L",
+    stat and input.file_path or "/dev/null",
+    "-L",
+    input.file_path,
+    "--",
+    stat and path or "/dev/null",
+    "-",
+  }
   return new and require "luagent.exec"(argv, { stdin = new }).stdout:gsub("\n$", "") or nil
 end
 

@@ -49,7 +49,8 @@ function M.instructions()
       local real = uv.fs_realpath(folder .. "/" .. name)
       -- A checkout could link it to any file of the user's.
       if real and paths.inside(real, root) and real:find "%.md$" and files.kind(real) == "file" then
-        found[#found + 1] = ("The project's instructions, from %s/%s:\n\n"):format(folder, name) .. text.head(files.read_text(real), LONGEST_INSTRUCTIONS)
+        found[#found + 1] = ("The project's instructions, from %s/%s:\n\n"):format(folder, name)
+          .. text.head(files.read_text(real), LONGEST_INSTRUCTIONS)
       end
     end
   end
@@ -65,14 +66,18 @@ function M.options(options, args)
   local instructions, prompt = M.instructions(), options.system_prompt
   if not instructions then return options end
   prompt = (type(prompt) == "string" or prompt and prompt[1]) and { prompt = prompt } or tables.merge(prompt)
-  options.system_prompt = tables.merge(prompt, { append = (prompt.append and prompt.append .. "\n\n" or "") .. instructions })
+  options.system_prompt =
+    tables.merge(prompt, { append = (prompt.append and prompt.append .. "\n\n" or "") .. instructions })
   return options
 end
 
 --- Options for an agent that may only look at the project.
 ---@return luagent.Options
 function M.read_only()
-  return { policy = require("luagent.policy").read_only { root = M.root(), deny = M.secrets }, tools = { "Read", "Grep", "Glob", "Bash" } }
+  return {
+    policy = require("luagent.policy").read_only { root = M.root(), deny = M.secrets },
+    tools = { "Read", "Grep", "Glob", "Bash" },
+  }
 end
 
 --- Text between tags that it cannot close, for a prompt.

@@ -46,7 +46,8 @@ function M.run(prompt, options) return M.query(prompt, options):wait() end
 ---@param settings? { detached?: boolean }
 ---@return luagent.Session
 function M.session(options, settings)
-  local session = sessions.start(resolve(options), typecheck.settings(settings, { detached = "boolean?" }, "the session's settings"))
+  local session =
+    sessions.start(resolve(options), typecheck.settings(settings, { detached = "boolean?" }, "the session's settings"))
   local _ <close> = task.defer(function()
     if not session.ready then session:close() end
   end)
@@ -61,9 +62,15 @@ end
 ---@param options? luagent.Options The same as for the earlier query.
 ---@return luagent.Result
 function M.resume_deferred(deferred, verdict, options)
-  typecheck.settings(deferred or {}, { session_id = "string", tool_use_id = "string", tool_name = "string?", input = "table?" }, "the deferred call")
+  typecheck.settings(
+    deferred or {},
+    { session_id = "string", tool_use_id = "string", tool_name = "string?", input = "table?" },
+    "the deferred call"
+  )
   local resuming = { tool_use_id = deferred.tool_use_id, verdict = verdicts.coerce(verdict) }
-  if not (resuming.verdict or {}).behavior then errors.raise("options", "the verdict must be agent.allow() or agent.deny()") end
+  if not (resuming.verdict or {}).behavior then
+    errors.raise("options", "the verdict must be agent.allow() or agent.deny()")
+  end
   local session <close> = sessions.start(resolve(tables.merge(options, { resume = deferred.session_id })), {
     background_timeout = M.BACKGROUND_SECONDS,
     prepare = function(starting) starting.guard.resuming = resuming end,
@@ -72,7 +79,14 @@ function M.resume_deferred(deferred, verdict, options)
   session:wait_ready()
   local deadline = core.now() + DEFERRED_SECONDS
   while not (resuming.seen or stream.ended or session.connection.failure) do
-    if core.now() >= deadline then errors.raise("execution", "conversation %s has no deferred call %s any more", deferred.session_id, deferred.tool_use_id) end
+    if core.now() >= deadline then
+      errors.raise(
+        "execution",
+        "conversation %s has no deferred call %s any more",
+        deferred.session_id,
+        deferred.tool_use_id
+      )
+    end
     task.wait(session.connection.changed, math.min(deadline, core.now() + 0.1))
   end
   return stream:wait()

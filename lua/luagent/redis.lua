@@ -100,7 +100,11 @@ function Redis:try(words)
   local sound = false
   local _ <close> = task.defer(function()
     self.busy = self.busy - 1
-    if sound and not self.closed then table.insert(self.spare, link) else drop(link) end
+    if sound and not self.closed then
+      table.insert(self.spare, link)
+    else
+      drop(link)
+    end
     task.notify(self.freed)
   end)
   self.busy = self.busy + 1
@@ -122,8 +126,12 @@ function Redis:call(words)
     local kind, value = self:try(words)
     self.reached = self.reached or kind ~= nil
     if kind == "reply" then return value end
-    if kind and not value:find "^LOADING" then errors.raise("io", "Redis at %s refused %s: %s", self.where, words[1], value) end
-    if not self.reached or core.now() - since > self.patience then errors.raise("io", "cannot reach Redis at %s: %s", self.where, value) end
+    if kind and not value:find "^LOADING" then
+      errors.raise("io", "Redis at %s refused %s: %s", self.where, words[1], value)
+    end
+    if not self.reached or core.now() - since > self.patience then
+      errors.raise("io", "cannot reach Redis at %s: %s", self.where, value)
+    end
     if pause > 0.1 and pause < 0.2 then log.warn("waiting for Redis at %s: %s", self.where, value) end
     self.lost_at = core.now()
     task.sleep(pause)
@@ -140,14 +148,21 @@ end
 
 ---@param text? string
 ---@return string?
-local function unescape(text) return text and text ~= "" and text:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end) or nil end
+local function unescape(text)
+  return text and text ~= "" and text:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end) or nil
+end
 
 --- A client for redis://[[USER]:PASSWORD@]HOST[:PORT]/NAME[?db=N]. It connects when it is first used.
 ---@param url string
 ---@param patience number
 ---@return luagent.Redis
 function M.open(url, patience)
-  if tostring(url):find "^rediss:" then errors.raise("options", "rediss:// is not supported: reach Redis through a TLS tunnel such as stunnel, with redis://") end
+  if tostring(url):find "^rediss:" then
+    errors.raise(
+      "options",
+      "rediss:// is not supported: reach Redis through a TLS tunnel such as stunnel, with redis://"
+    )
+  end
   local authority, name, query = tostring(url):match "^redis://(.*)/([%w_.-]+)(%??[%w=]*)$"
   local login, address = (authority or ""):match "^(.*)@(.*)$"
   local host, port = (address or authority or ""):match "^%[([%x:]+)%]:?(%d*)$"
@@ -163,7 +178,20 @@ function M.open(url, patience)
   greetings[2] = query ~= "" and { "SELECT", query:match "%d+" } or nil
   port = math.tointeger(tonumber(port)) or 6379
   local where = ("%s:%d"):format(host, port)
-  return setmetatable({ name = name, host = host, port = port, where = where, greetings = greetings, patience = patience, spare = {}, busy = 0, freed = {} }, Redis)
+  return setmetatable(
+    {
+      name = name,
+      host = host,
+      port = port,
+      where = where,
+      greetings = greetings,
+      patience = patience,
+      spare = {},
+      busy = 0,
+      freed = {},
+    },
+    Redis
+  )
 end
 
 return M

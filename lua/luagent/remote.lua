@@ -18,7 +18,9 @@ local BOOTSTRAP = [[IFS= read -r line && eval "$(printf %b "$line")"]]
 local function script(launch)
   local steps = { launch.cwd and "cd -- " .. M.quote(launch.cwd) }
   for _, name in ipairs(tables.keys(launch.env)) do
-    if not name:find "^[%a_][%w_]*$" then require("luagent.errors").raise("options", "a shell cannot pass on a variable named %q", name) end
+    if not name:find "^[%a_][%w_]*$" then
+      require("luagent.errors").raise("options", "a shell cannot pass on a variable named %q", name)
+    end
     local value = launch.env[name]
     steps[#steps + 1] = value and ("export %s=%s"):format(name, M.quote(value)) or "unset " .. name
   end
@@ -32,7 +34,9 @@ end
 ---@return luagent.Command
 function M.exec(prefix)
   typecheck.check(prefix, "string[]", "the command")
-  return function(launch) return tables.merge(tables.join(prefix, { "sh", "-c", BOOTSTRAP }), { stdin = script(launch) }) end
+  return function(launch)
+    return tables.merge(tables.join(prefix, { "sh", "-c", BOOTSTRAP }), { stdin = script(launch) })
+  end
 end
 
 --- Runs the CLI on another machine. ssh must be able to connect without asking anything.
@@ -41,7 +45,11 @@ end
 ---@return luagent.Command
 function M.ssh(destination, ssh_args)
   typecheck.check(destination, "string", "the destination")
-  local argv = tables.join({ "ssh", "-T", "-o", "BatchMode=yes" }, ssh_args, { "--", destination, "sh -c " .. M.quote(BOOTSTRAP) })
+  local argv = tables.join(
+    { "ssh", "-T", "-o", "BatchMode=yes" },
+    ssh_args,
+    { "--", destination, "sh -c " .. M.quote(BOOTSTRAP) }
+  )
   return function(launch) return tables.merge(argv, { stdin = script(launch) }) end
 end
 

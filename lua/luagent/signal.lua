@@ -9,7 +9,9 @@ local task = require "luagent.task"
 return function(name, callback)
   local handle, origin = require("luv").new_signal(), task.current().origin
   local function on_done(done)
-    if not done.ok and not done.cancelled then require("luagent.log").error("the handler of %s failed: %s", name, done.error) end
+    if not done.ok and not done.cancelled then
+      require("luagent.log").error("the handler of %s failed: %s", name, done.error)
+    end
   end
   handle:start(name, function() task.start({ origin = origin, on_done = on_done }, task.later, callback) end)
   return task.defer(function() return handle:is_closing() or handle:close() end)

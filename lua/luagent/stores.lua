@@ -40,8 +40,21 @@ function Redis:lines_key(key, subpath) return self:key("lines", json.encode { ke
 function Redis:append(key, lines)
   if not lines[1] then return end
   local seconds, microseconds = require("luv").gettimeofday()
-  local keys = { self:lines_key(key, key.subpath), self:key("subpaths", key.project, key.session_id), self:key "index", self:key("id", key.session_id), self:key("write", require("luagent.core").uuid()) }
-  self.redis:call(tables.join({ "EVAL", APPEND, 5 }, keys, { key.project, key.session_id, key.subpath or "", ("%d.%06d"):format(seconds, microseconds) }, lines))
+  local keys = {
+    self:lines_key(key, key.subpath),
+    self:key("subpaths", key.project, key.session_id),
+    self:key "index",
+    self:key("id", key.session_id),
+    self:key("write", require("luagent.core").uuid()),
+  }
+  self.redis:call(
+    tables.join(
+      { "EVAL", APPEND, 5 },
+      keys,
+      { key.project, key.session_id, key.subpath or "", ("%d.%06d"):format(seconds, microseconds) },
+      lines
+    )
+  )
 end
 
 function Redis:load(key)
@@ -56,7 +69,9 @@ function Redis:entries(index, project)
   local flat, found = self.redis:call { "HGETALL", index }, {}
   for i = 1, #flat, 2 do
     local its, id = flat[i]:match "^(.*)/(.*)$"
-    found[#found + 1] = (project or its) == its and { project = its, session_id = id, modified = json.decode(flat[i + 1]) } or nil
+    found[#found + 1] = (project or its) == its
+        and { project = its, session_id = id, modified = json.decode(flat[i + 1]) }
+      or nil
   end
   return found
 end

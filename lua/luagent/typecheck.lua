@@ -21,9 +21,18 @@ M.named = {
   ["true"] = { test = function(v) return v == true end },
   ["false"] = { test = function(v) return v == false end },
   ["luagent.Object"] = { says = "a table with named members", test = function(v) return json.type(v) == "object" end },
-  ["luagent.Seconds"] = { says = "a number of seconds above 0", test = function(v) return type(v) == "number" and v > 0 end },
-  ["luagent.Dollars"] = { says = "an amount above 0", test = function(v) return type(v) == "number" and v > 0 and v < math.huge end },
-  ["luagent.Size"] = { says = "a whole number, 0 or more", test = function(v) return type(v) == "number" and v >= 0 and v % 1 == 0 end },
+  ["luagent.Seconds"] = {
+    says = "a number of seconds above 0",
+    test = function(v) return type(v) == "number" and v > 0 end,
+  },
+  ["luagent.Dollars"] = {
+    says = "an amount above 0",
+    test = function(v) return type(v) == "number" and v > 0 and v < math.huge end,
+  },
+  ["luagent.Size"] = {
+    says = "a whole number, 0 or more",
+    test = function(v) return type(v) == "number" and v >= 0 and v % 1 == 0 end,
+  },
   ["luagent.Count"] = {
     says = "a whole number above 0",
     test = function(v) return type(v) == "number" and math.tointeger(v) ~= nil and v > 0 end,

@@ -43,7 +43,8 @@ typecheck.named["luagent.PermissionUpdate"] = {
     directories = "string[]?",
   },
 }
-typecheck.named["luagent.PermissionRule"] = { camel = true, fields = { tool_name = "string", rule_content = "string?" } }
+typecheck.named["luagent.PermissionRule"] =
+  { camel = true, fields = { tool_name = "string", rule_content = "string?" } }
 
 local allow_fields = {
   message = "string?",
@@ -66,7 +67,8 @@ end
 ---@return luagent.Verdict
 local function decide(behavior, details, fields)
   if details == nil or type(details) == "string" then return M.new { behavior = behavior, message = details } end
-  local verdict = M.new(tables.merge(typecheck.settings(details, fields, "agent." .. behavior), { behavior = behavior }))
+  local verdict =
+    M.new(tables.merge(typecheck.settings(details, fields, "agent." .. behavior), { behavior = behavior }))
   local updates = verdict.updated_permissions
   verdict.updated_permissions = updates and updates[1] and tables.map(updates, wire_update)
   return verdict
@@ -170,7 +172,9 @@ local of_decision = tables.set "behavior message feedback classification"
 function M.add(total, verdict)
   local wins = verdict.behavior and ranks[verdict.behavior] > (ranks[total.behavior] or 0)
   if wins then total.message = nil end
-  for field, value in pairs(verdict --[[@as table]]) do
+  for field, value in
+    pairs(verdict --[[@as table]])
+  do
     if wins or not of_decision[field] then
       total[field] = total[field] and joins[field] and joins[field](total[field], value) or value
     end
@@ -191,7 +195,10 @@ function M.coerce(value)
   details.classification = details.decision_classification
   details.behavior, details.tool_use_id, details.decision_classification = nil, nil, nil
   if value.behavior == "deny" then
-    return make.deny { message = details.message and errors.text(details.message), interrupt = details.interrupt == true or nil }
+    return make.deny {
+      message = details.message and errors.text(details.message),
+      interrupt = details.interrupt == true or nil,
+    }
   end
   local ok, verdict = pcall(make.allow, details)
   return ok and verdict or nil

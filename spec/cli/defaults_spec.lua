@@ -29,11 +29,14 @@ describe("bare mode", function()
   end)
 
   it("gets no prompt if the CLI still reports it", function()
-    local options, folder = h.fake([[
+    local options, folder = h.fake(
+      [[
       cli.greet()
       local id = cli.await("control_request").request_id
       cli.send { type = "control_response", response = { subtype = "success", request_id = id, response = { bareMode = { exitHint = "" } } } }
-      cli.note("prompt", cli.prompt())]], DENYING)
+      cli.note("prompt", cli.prompt())]],
+      DENYING
+    )
     h.raises("options", "bare mode", agent.run, "go", options)
     assert.is_false(h.exists(folder .. "/prompt"))
   end)
@@ -82,7 +85,12 @@ describe("settings", function()
 
   it("of the user still deny, and still say how to reach the model", function()
     local world = h.world { TOUCH, h.bash "echo $MINE $OURS", "done" }
-    world:user_settings { permissions = { deny = { "Bash(touch *)" } }, model = "claude-sonnet-4-5", apiKeyHelper = "echo helped", env = { MINE = "user", OURS = "user" } }
+    world:user_settings {
+      permissions = { deny = { "Bash(touch *)" } },
+      model = "claude-sonnet-4-5",
+      apiKeyHelper = "echo helped",
+      env = { MINE = "user", OURS = "user" },
+    }
     world:run { allowed_tools = { "Bash" }, env = { OURS = "script", ANTHROPIC_API_KEY = false } }
     assert.same({ false, "user script" }, { world:has "made", world:told(3).text })
     assert.equal("claude-sonnet-4-5", world.model.requests[1].model)
@@ -123,14 +131,22 @@ end)
 
 it("never looks for modules in the working directory, but does beside the script", function()
   local cwd = h.folder { ["planted.lua"] = "", ["argparse.lua"] = "error 'planted'" }
-  local script = h.folder { ["mine.lua"] = "return 'mine'", ["s.lua"] = "require 'argparse' print((require 'mine'), (pcall(require, 'planted')))" }
+  local script = h.folder {
+    ["mine.lua"] = "return 'mine'",
+    ["s.lua"] = "require 'argparse' print((require 'mine'), (pcall(require, 'planted')))",
+  }
   assert.equal("mine\tfalse\n", h.program({ script .. "/s.lua" }, { cwd = cwd }).stdout)
 end)
 
 it("gives the CLI of a scripted model none of the caller's variables", function()
   local code = [[print(require("luagent").run("go", { allowed_tools = { "Bash" } }).text)]]
-  local model = [[return { { tool = "Bash", input = { command = "env" } }, function(r) return r.tool_results[1].text end }]]
-  local ran = h.program({ "-e", code }, { env = { ANTHROPIC_AUTH_TOKEN = "LEAK", CLAUDE_CONFIG_DIR = "LEAK", AWS_PROFILE = "LEAK" } }, model)
+  local model =
+    [[return { { tool = "Bash", input = { command = "env" } }, function(r) return r.tool_results[1].text end }]]
+  local ran = h.program(
+    { "-e", code },
+    { env = { ANTHROPIC_AUTH_TOKEN = "LEAK", CLAUDE_CONFIG_DIR = "LEAK", AWS_PROFILE = "LEAK" } },
+    model
+  )
   h.contains(ran.stdout, "luagent-home-")
   h.lacks(ran.stdout, "LEAK")
   assert.is_false(h.exists(ran.stdout:match "\nHOME=(%S+)"))

@@ -9,7 +9,12 @@ end
 describe("an error names its cause:", function()
   for status, retryable in pairs { [400] = false, [429] = true, [529] = true } do
     it("HTTP " .. status, function()
-      local err = failing("api", "", { status = status, message = "scripted" }, { env = { CLAUDE_CODE_MAX_RETRIES = "0" } })
+      local err = failing(
+        "api",
+        "",
+        { status = status, message = "scripted" },
+        { env = { CLAUDE_CODE_MAX_RETRIES = "0" } }
+      )
       assert.same({ status, retryable, true }, { err.status, err.retryable, err.result.is_error })
     end)
   end
@@ -28,9 +33,12 @@ describe("an error names its cause:", function()
 
   it("a spent budget", function() failing("budget", "", h.bash "ls", { max_budget_usd = 0.001 }) end)
 
-  it("a conversation that does not exist", function()
-    failing("execution", "No conversation found", "never", { resume = "11111111-1111-4111-8111-111111111111" })
-  end)
+  it(
+    "a conversation that does not exist",
+    function()
+      failing("execution", "No conversation found", "never", { resume = "11111111-1111-4111-8111-111111111111" })
+    end
+  )
 
   it("a missing folder, a missing CLI and an unknown flag", function()
     failing("options", "/no/such, which is not a folder", "never", { cwd = "/no/such" })

@@ -3,13 +3,16 @@ local h = require "spec.support.helpers"
 
 local TOUCH = h.bash "touch made"
 
-local function guarded(hook, reply) return h.call(reply or TOUCH, { allowed_tools = { "Bash" }, hooks = { PreToolUse = hook } }) end
+local function guarded(hook, reply)
+  return h.call(reply or TOUCH, { allowed_tools = { "Bash" }, hooks = { PreToolUse = hook } })
+end
 
 describe("a PreToolUse hook that fails", function()
   local function spin()
     while true do
       pcall(function()
-        while true do end -- luacheck: ignore
+        while true do
+        end -- luacheck: ignore
       end)
     end
   end
@@ -56,7 +59,8 @@ describe("PreToolUse hooks", function()
         return agent.update_input { command = event.tool_input.command .. " " .. word }
       end
     end
-    local world = guarded { appending "two", { matcher = "Write", run = error }, { matcher = "^Ba", run = appending "three" } }
+    local world =
+      guarded { appending "two", { matcher = "Write", run = error }, { matcher = "^Ba", run = appending "three" } }
     assert.same({ "touch made", "touch made two" }, seen)
     assert.is_true(world:has "three")
   end)
@@ -78,8 +82,17 @@ describe("PreToolUse hooks", function()
   end)
 
   it("take the wire form, and a function as matcher", function()
-    local answer = { hookSpecificOutput = { hookEventName = "PreToolUse", permissionDecision = "deny", permissionDecisionReason = "wire" } }
-    local world = guarded { matcher = function(event) return event.tool_input.command:find "^touch" end, run = function() return answer end }
+    local answer = {
+      hookSpecificOutput = {
+        hookEventName = "PreToolUse",
+        permissionDecision = "deny",
+        permissionDecisionReason = "wire",
+      },
+    }
+    local world = guarded {
+      matcher = function(event) return event.tool_input.command:find "^touch" end,
+      run = function() return answer end,
+    }
     h.contains(world:told().text, "wire")
     assert.same({}, world.failures)
   end)
@@ -90,11 +103,26 @@ describe("PreToolUse hooks", function()
   end)
 
   it("are backed by the CLI's own limit and onFailure", function()
-    local options, folder = h.fake([[cli.prompt() cli.note("hooks", cli.json.encode(cli.initialize.hooks)) cli.result "" cli.finish()]],
-      { hooks = { PreToolUse = { { matcher = "Bash", timeout = 2, run = print }, { matcher = "Write, Edit", timeout = 3, run = print } } } })
+    local options, folder = h.fake(
+      [[cli.prompt() cli.note("hooks", cli.json.encode(cli.initialize.hooks)) cli.result "" cli.finish()]],
+      {
+        hooks = {
+          PreToolUse = {
+            { matcher = "Bash", timeout = 2, run = print },
+            { matcher = "Write, Edit", timeout = 3, run = print },
+          },
+        },
+      }
+    )
     agent.run("go", options)
-    assert.same({ PreToolUse = { { hookCallbackIds = { "PreToolUse" }, matcher = "Bash|Write|Edit", timeout = 15, onFailure = "block" } } },
-      agent.json.decode(h.read(folder .. "/hooks")))
+    assert.same(
+      {
+        PreToolUse = {
+          { hookCallbackIds = { "PreToolUse" }, matcher = "Bash|Write|Edit", timeout = 15, onFailure = "block" },
+        },
+      },
+      agent.json.decode(h.read(folder .. "/hooks"))
+    )
   end)
 end)
 
@@ -134,7 +162,9 @@ describe("a PostToolUse hook", function()
   it("replaces output with text, or with a table of the tool's shape", function()
     local _, last = run(calls.Bash, {
       function() return agent.replace_output "first" end,
-      function(event) return agent.replace_output(h.merge(event.tool_response, { stdout = event.tool_response.stdout .. " second" })) end,
+      function(event)
+        return agent.replace_output(h.merge(event.tool_response, { stdout = event.tool_response.stdout .. " second" }))
+      end,
     })
     assert.equal("first second", last.tool_results[1].text)
   end)
@@ -168,7 +198,10 @@ describe("any other hook that fails", function()
 
   it("blocks a permission request that can_use_tool would grant", function()
     local hook = function() return agent.sleep(0.5) or error "boom" end
-    assert.is_false(h.call(TOUCH, { hooks = { PermissionRequest = hook }, can_use_tool = function() return agent.allow() end }):has "made")
+    assert.is_false(
+      h.call(TOUCH, { hooks = { PermissionRequest = hook }, can_use_tool = function() return agent.allow() end })
+        :has "made"
+    )
   end)
 
   it("lets the run go on if it guards nothing", function()

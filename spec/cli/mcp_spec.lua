@@ -22,14 +22,26 @@ describe("an external server", function()
   for kind, mode in pairs { http = { "streamableHttp", "/mcp" }, sse = { "sse", "/sse" } } do
     it("works over " .. kind, function()
       local port, listening = h.free_port(), false
-      local _ <close> = agent.spawn(agent.exec, { "node", SERVER, mode[1] }, { env = { PORT = tostring(port) }, on_output = function(text) listening = listening or text:find(port) end })
+      local _ <close> = agent.spawn(
+        agent.exec,
+        { "node", SERVER, mode[1] },
+        { env = { PORT = tostring(port) }, on_output = function(text) listening = listening or text:find(port) end }
+      )
       h.eventually(function() return listening end, 40)
       local world = h.world { ECHO, "done" }
-      local config = { type = kind, url = "http://127.0.0.1:" .. port .. mode[2], headers = { Authorization = "Bearer hunter2-header" } }
-      h.lacks(h.logs("debug", function()
-        local session <close> = connected(world:session { mcp_servers = { e = config }, allowed_tools = { "mcp__e" } })
-        session:run "go"
-      end), "hunter2")
+      local config = {
+        type = kind,
+        url = "http://127.0.0.1:" .. port .. mode[2],
+        headers = { Authorization = "Bearer hunter2-header" },
+      }
+      h.lacks(
+        h.logs("debug", function()
+          local session <close> =
+            connected(world:session { mcp_servers = { e = config }, allowed_tools = { "mcp__e" } })
+          session:run "go"
+        end),
+        "hunter2"
+      )
       assert.equal("Echo: hello", world:told().text)
     end)
   end
@@ -37,7 +49,14 @@ describe("an external server", function()
   it("is called, read, switched off and on, and connected again", function()
     local session <close> = connected(h.world({}):session { mcp_servers = { e = STDIO } })
     h.contains(agent.json.encode(session:mcp_call("mcp__e__echo", { message = "direct" })), "Echo: direct")
-    h.raises("protocol", "ui://", session.mcp_read_resource, session, "e", "demo://resource/static/document/features.md")
+    h.raises(
+      "protocol",
+      "ui://",
+      session.mcp_read_resource,
+      session,
+      "e",
+      "demo://resource/static/document/features.md"
+    )
     session:mcp_toggle("e", false)
     connected(session, "disabled"):mcp_toggle("e", true)
     connected(session):mcp_reconnect "e"
@@ -46,11 +65,17 @@ describe("an external server", function()
 
   it("asks for input, which hooks see on the way there and back", function()
     local asked, answered
-    local world = h.world { { tool = "mcp__e__trigger-elicitation-request" }, { tool = "mcp__e__trigger-elicitation-request" }, "done" }
+    local world = h.world {
+      { tool = "mcp__e__trigger-elicitation-request" },
+      { tool = "mcp__e__trigger-elicitation-request" },
+      "done",
+    }
     local session <close> = connected(world:session {
       mcp_servers = { e = STDIO },
       allowed_tools = { "mcp__e" },
-      on_elicitation = function(request) return { action = "accept", content = { name = "For " .. request.mcp_server_name } } end,
+      on_elicitation = function(request)
+        return { action = "accept", content = { name = "For " .. request.mcp_server_name } }
+      end,
       hooks = {
         Elicitation = function(event)
           if asked then return agent.deny() end
@@ -67,7 +92,9 @@ describe("an external server", function()
 end)
 
 describe("a session's servers", function()
-  local function tool(name) return agent.tool("t", "", {}, function() return name end) end
+  local function tool(name)
+    return agent.tool("t", "", {}, function() return name end)
+  end
 
   it("are replaced while it runs", function()
     local world = h.world { { tool = "mcp__new__t" }, "done" }
@@ -80,10 +107,14 @@ describe("a session's servers", function()
 
   it("can be made to ask in spite of the mode", function()
     local world, asked = h.world { { tool = "mcp__u__t" }, "done" }, false
-    local session <close> = world:session(world:unprivileged { permission_mode = "bypassPermissions", mcp_servers = h.server("u", tool "ran"), can_use_tool = function()
-      asked = true
-      return agent.deny()
-    end })
+    local session <close> = world:session(world:unprivileged {
+      permission_mode = "bypassPermissions",
+      mcp_servers = h.server("u", tool "ran"),
+      can_use_tool = function()
+        asked = true
+        return agent.deny()
+      end,
+    })
     session:set_mcp_permission_mode_override("u", "default")
     session:run "go"
     assert.same({ true, true }, { asked, world:told().is_error })

@@ -11,9 +11,15 @@ local function after(first, options, look)
     if request.step > 1 or request.prompt ~= "JOB-ONE" and request.prompt ~= "JOB-TWO" then return "done" end
     return request.prompt == "JOB-ONE" and first or look or "done"
   end, { ["sub/a"] = "a" })
-  local pool <close> = agent.pool(world:options(h.merge(options, {
-    hooks = h.merge((options or {}).hooks, { UserPromptSubmit = function(_, ctx) pids[ctx.job.id] = ctx.session.pid end }),
-  })), { size = 1 })
+  local pool <close> = agent.pool(
+    world:options(h.merge(options, {
+      hooks = h.merge(
+        (options or {}).hooks,
+        { UserPromptSubmit = function(_, ctx) pids[ctx.job.id] = ctx.session.pid end }
+      ),
+    })),
+    { size = 1 }
+  )
   local outcomes = pool:map { "JOB-ONE", "JOB-TWO" }
   assert(outcomes[2].ok, tostring(outcomes[2].error))
   local last = world.model.requests[#world.model.requests]
@@ -23,14 +29,15 @@ end
 
 describe("nothing of one job reaches the next:", function()
   it("text and cost, in a process that is used again", function()
-    local shared, _, _, outcomes = after({ tool = "Read", input = { file_path = "sub/a" } })
+    local shared, _, _, outcomes = after { tool = "Read", input = { file_path = "sub/a" } }
     assert.is_true(shared)
     assert.near(outcomes[1].cost_usd / 2, outcomes[2].result.cost_usd, 1e-9)
     assert.not_equal(outcomes[1].result.session_id, outcomes[2].result.session_id)
   end)
 
   it("the working directory and variables", function()
-    local shared, last, world = after(h.bash "cd sub && export v=leak", { allowed_tools = { "Bash" } }, h.bash 'echo "${PWD}[$v]"')
+    local shared, last, world =
+      after(h.bash "cd sub && export v=leak", { allowed_tools = { "Bash" } }, h.bash 'echo "${PWD}[$v]"')
     assert.same({ true, world.dir .. "[]" }, { shared, last.tool_results[1].text })
   end)
 
@@ -50,18 +57,30 @@ describe("nothing of one job reaches the next:", function()
       ctx.session:set_permission_mode "acceptEdits"
       ctx.session:set_model "haiku"
     end
-    local shared, last, world = after("done", { hooks = { Stop = change } }, { tool = "Write", input = { file_path = "x", content = "" } })
+    local shared, last, world = after(
+      "done",
+      { hooks = { Stop = change } },
+      { tool = "Write", input = { file_path = "x", content = "" } }
+    )
     assert.same({ false, false, world.model.requests[1].model }, { shared, world:has "x", last.model })
   end)
 
   it("a cron job", function()
-    local shared, last = after({ tool = "CronCreate", input = { cron = "0 0 1 1 *", prompt = "LEAK" } }, { allowed_tools = { "CronCreate" } }, { tool = "CronList" })
+    local shared, last = after(
+      { tool = "CronCreate", input = { cron = "0 0 1 1 *", prompt = "LEAK" } },
+      { allowed_tools = { "CronCreate" } },
+      { tool = "CronList" }
+    )
     assert.is_false(shared)
     h.lacks(last.raw, "LEAK")
   end)
 
   it("the task list", function()
-    local _, last, world = after({ tool = "TaskCreate", input = { subject = "LEAK", description = "d" } }, { env = { CLAUDE_CODE_ENABLE_TASKS = "1", CLAUDE_CODE_ENABLE_TODO_TOOLS = "1" } }, { tool = "TaskList" })
+    local _, last, world = after(
+      { tool = "TaskCreate", input = { subject = "LEAK", description = "d" } },
+      { env = { CLAUDE_CODE_ENABLE_TASKS = "1", CLAUDE_CODE_ENABLE_TODO_TOOLS = "1" } },
+      { tool = "TaskList" }
+    )
     assert.is_false(world:told().is_error)
     h.lacks(last.raw, "LEAK")
   end)
@@ -78,7 +97,8 @@ describe("a pool", function()
   it("maps jobs in order, and one's failure leaves the others alone", function()
     local world = h.world(function(request) return request.prompt == "bad" and { status = 400 } or echo(request) end)
     local pool <close> = agent.pool(world:options(), { size = 2 })
-    local outcomes = pool:map { "a", "bad", { id = "x", prompt = "c" }, "", { promt = "e" }, { { type = "text", text = "f" } } }
+    local outcomes =
+      pool:map { "a", "bad", { id = "x", prompt = "c" }, "", { promt = "e" }, { { type = "text", text = "f" } } }
     local story = {}
     for i, outcome in ipairs(outcomes) do
       story[i] = outcome.id .. " " .. (outcome.ok and outcome.result.text or outcome.error.kind)
@@ -88,7 +108,9 @@ describe("a pool", function()
   end)
 
   it("streams, and replaces the process of a stream that was left", function()
-    local world = h.world(function(request) return { text = echo(request), delay = request.prompt == "slow" and 20 or 0 } end)
+    local world = h.world(
+      function(request) return { text = echo(request), delay = request.prompt == "slow" and 20 or 0 } end
+    )
     local pool <close> = agent.pool(world:options(), { size = 1 })
     for _ in pool:query "slow" do
       break
@@ -98,10 +120,18 @@ describe("a pool", function()
   end)
 
   it("gives a job with a schema of its own a process with that schema", function()
-    local world = h.world(function(request) return request.tools.StructuredOutput and { tool = "StructuredOutput", input = { n = 1 } } or "prose" end)
+    local world = h.world(
+      function(request)
+        return request.tools.StructuredOutput and { tool = "StructuredOutput", input = { n = 1 } } or "prose"
+      end
+    )
     local pool <close> = agent.pool(world:options(), { size = 1 })
-    local outcomes = pool:map { "a", { prompt = "b", schema = agent.schema.object { n = agent.schema.integer() } }, "c" }
-    assert.same({ "prose", 1, "prose" }, { outcomes[1].result.text, outcomes[2].result.structured_output.n, outcomes[3].result.text })
+    local outcomes =
+      pool:map { "a", { prompt = "b", schema = agent.schema.object { n = agent.schema.integer() } }, "c" }
+    assert.same(
+      { "prose", 1, "prose" },
+      { outcomes[1].result.text, outcomes[2].result.structured_output.n, outcomes[3].result.text }
+    )
   end)
 
   it("backs off together on a rate limit, and begins again only a job that ran no tool", function()
@@ -111,9 +141,20 @@ describe("a pool", function()
       if request.prompt == "tool" and request.step == 1 then return h.bash "echo x >> log" end
       return (#times == 1 or request.prompt == "tool") and { status = 429 } or "fine"
     end)
-    local pool <close> = agent.pool(world:options { allowed_tools = { "Bash" }, env = { CLAUDE_CODE_MAX_RETRIES = "0" } }, { size = 1 })
+    local pool <close> =
+      agent.pool(world:options { allowed_tools = { "Bash" }, env = { CLAUDE_CODE_MAX_RETRIES = "0" } }, { size = 1 })
     local outcomes = pool:map { "a", "b", "tool" }
-    assert.same({ true, 2, 1, "api", 1, "x\n" }, { outcomes[1].ok, outcomes[1].attempts, outcomes[2].attempts, outcomes[3].error.kind, outcomes[3].attempts, world:read "log" })
+    assert.same(
+      { true, 2, 1, "api", 1, "x\n" },
+      {
+        outcomes[1].ok,
+        outcomes[1].attempts,
+        outcomes[2].attempts,
+        outcomes[3].error.kind,
+        outcomes[3].attempts,
+        world:read "log",
+      }
+    )
     assert.is_true(times[2] - times[1] >= 1)
   end)
 
@@ -121,7 +162,10 @@ describe("a pool", function()
     local world = h.world(echo)
     local pool <close> = agent.pool(world:options(), { size = 1, budget = 0.002 })
     local outcomes = pool:map { "a", "b", "c", "d", "e", "f", "g", "h" }
-    assert.same({ 3, 8, "budget", 0 }, { #world.model.requests, #outcomes, outcomes[8].error.kind, outcomes[8].attempts })
+    assert.same(
+      { 3, 8, "budget", 0 },
+      { #world.model.requests, #outcomes, outcomes[8].error.kind, outcomes[8].attempts }
+    )
     h.raises("budget", "$0.002", function()
       for _ in pool:each(function() return "again" end) do
         assert.equal(3, #world.model.requests)
@@ -146,12 +190,15 @@ describe("a pool", function()
   end)
 
   it("takes few jobs ahead, and leaves no process when it is left", function()
-    local options = h.fake [[while true do local text = cli.prompt() cli.result(text, text == "/clear" and { local_command = "clear", session_id = cli.uuid }) end]]
+    local options =
+      h.fake [[while true do local text = cli.prompt() cli.result(text, text == "/clear" and { local_command = "clear", session_id = cli.uuid }) end]]
     local pool, taken, done = agent.pool(options, { size = 2 }), 0, 0
-    for _ in pool:each(function()
-      taken = taken + 1
-      return "job"
-    end) do
+    for _ in
+      pool:each(function()
+        taken = taken + 1
+        return "job"
+      end)
+    do
       done = done + 1
       assert.is_true(taken - done <= 4)
       if done == 500 then break end

@@ -12,7 +12,11 @@ local function done() return "done" end
 
 describe("a session", function()
   it("describes itself", function()
-    local session <close> = open({ "done" }, { allowed_tools = { "Bash(ls *)" }, settings = { model = OLD_MODEL } }, { ["notes.txt"] = "text" })
+    local session <close> = open(
+      { "done" },
+      { allowed_tools = { "Bash(ls *)" }, settings = { model = OLD_MODEL } },
+      { ["notes.txt"] = "text" }
+    )
     assert.is_true(#session.info.commands > 0 and #session.info.agents > 0 and #session:list_models() > 0)
     assert.equal("2.1.328", session:get_binary_version().version)
     assert.equal(OLD_MODEL, session:get_settings().effective.model)
@@ -39,7 +43,10 @@ describe("a session", function()
     session:run "one"
     session:set_model()
     session:run "two"
-    assert.same({ OLD_MODEL, 3000 }, { world.model.requests[1].model, world.model.requests[1].body.thinking.budget_tokens })
+    assert.same(
+      { OLD_MODEL, 3000 },
+      { world.model.requests[1].model, world.model.requests[1].body.thinking.budget_tokens }
+    )
     assert.not_equal(OLD_MODEL, world.model.requests[2].model)
   end)
 
@@ -79,22 +86,39 @@ describe("a session", function()
     h.write(world.dir .. "/repo/CLAUDE.md", "REPO-RULES")
     h.contains(agent.json.encode(session:reload_skills()), '"late"')
     h.contains(agent.json.encode(session:reload_output_styles()), '"pirate"')
-    h.contains(agent.json.encode(session:reload_plugins { add_plugins = { { type = "local", path = h.folder { [".claude-plugin/plugin.json"] = '{"name":"plug"}' } } } }), '"plug"')
+    h.contains(
+      agent.json.encode(
+        session:reload_plugins {
+          add_plugins = { { type = "local", path = h.folder { [".claude-plugin/plugin.json"] = '{"name":"plug"}' } } },
+        }
+      ),
+      '"plug"'
+    )
     session:register_repo_root(world.dir .. "/repo", { reload_claude_md = true })
     h.contains(agent.json.encode(session:list_permission_rules()), "/repo")
   end)
 
   it("rewinds files", function()
-    local session <close>, world = open({ { tool = "Write", input = { file_path = "new.txt", content = "x" } }, "done" }, { enable_file_checkpointing = true, permission_mode = "acceptEdits" })
+    local session <close>, world = open(
+      { { tool = "Write", input = { file_path = "new.txt", content = "x" } }, "done" },
+      { enable_file_checkpointing = true, permission_mode = "acceptEdits" }
+    )
     local result = session:run "go"
-    assert.same({ 1, true }, { #session:rewind_files(result.prompt_uuid, { dry_run = true }).filesChanged, world:has "new.txt" })
+    assert.same(
+      { 1, true },
+      { #session:rewind_files(result.prompt_uuid, { dry_run = true }).filesChanged, world:has "new.txt" }
+    )
     session:rewind_files(result.prompt_uuid)
     assert.is_false(world:has "new.txt")
   end)
 
   it("counts a file as read", function()
     local edit = { tool = "Edit", input = { file_path = "a.txt", old_string = "old", new_string = "new" } }
-    local session <close>, world = open({ edit, "refused", edit, "done" }, { model = OLD_MODEL, permission_mode = "acceptEdits" }, { ["a.txt"] = "old" })
+    local session <close>, world = open(
+      { edit, "refused", edit, "done" },
+      { model = OLD_MODEL, permission_mode = "acceptEdits" },
+      { ["a.txt"] = "old" }
+    )
     session:run "go"
     assert.equal("old", world:read "a.txt")
     session:seed_read_state(world.dir .. "/a.txt", (os.time() + 1) * 1000)
@@ -104,7 +128,9 @@ describe("a session", function()
 
   it("runs commands, and counts each turn's cost alone", function()
     local costs = { 100, 300, 500 }
-    local session <close>, world = open(function() return { text = "done", usage = { input_tokens = table.remove(costs, 1) or 100, output_tokens = 0 } } end)
+    local session <close>, world = open(
+      function() return { text = "done", usage = { input_tokens = table.remove(costs, 1) or 100, output_tokens = 0 } } end
+    )
     local first, second, id = session:run "one", session:run "two", session.id
     assert.equal(0, session:command("/clear").cost_usd)
     local third = session:run "three"
@@ -147,13 +173,20 @@ describe("steering", function()
   end)
 
   it("can be taken back", function()
-    local types, world = steered("later", { WAIT, "done" }, function(session, uuid) assert.is_true(session:cancel_async_message(uuid)) end)
+    local types, world = steered(
+      "later",
+      { WAIT, "done" },
+      function(session, uuid) assert.is_true(session:cancel_async_message(uuid)) end
+    )
     assert.same({ { "result done" }, false }, { types, world.model:saw "STEERED" })
   end)
 end)
 
 it("a running command is moved to the background, read and stopped", function()
-  local session <close>, world = open({ h.bash "echo $$ > pid; echo OUTPUT; tail -f /dev/null", "done" }, { allowed_tools = { "Bash" } })
+  local session <close>, world = open(
+    { h.bash "echo $$ > pid; echo OUTPUT; tail -f /dev/null", "done" },
+    { allowed_tools = { "Bash" } }
+  )
   local task_id
   for msg in session:query "go" do
     if msg.subtype == "task_started" then
@@ -168,18 +201,37 @@ end)
 
 describe("the CLI's own requests:", function()
   it("the model's questions", function()
-    local function question(text, many) return { question = text, header = "H", multiSelect = many, options = { { label = "A", description = "a" }, { label = "B", description = "b" } } } end
-    local world = h.call({ tool = "AskUserQuestion", input = { questions = { question("One?", false), question("Many?", true) } } }, {
-      on_question = function(asked) return asked.multiSelect and { "A", "B" } or asked.options[2].label end,
-    })
+    local function question(text, many)
+      return {
+        question = text,
+        header = "H",
+        multiSelect = many,
+        options = { { label = "A", description = "a" }, { label = "B", description = "b" } },
+      }
+    end
+    local world = h.call(
+      { tool = "AskUserQuestion", input = { questions = { question("One?", false), question("Many?", true) } } },
+      {
+        on_question = function(asked) return asked.multiSelect and { "A", "B" } or asked.options[2].label end,
+      }
+    )
     h.contains(world:told().text, '"One?"="B"')
     h.contains(world:told().text, '"Many?"="A, B"')
   end)
 
   it("dialogs, on the wire", function()
-    local scenario = [[cli.prompt() cli.result(cli.initialize.supportedDialogKinds[1] .. cli.json.encode(cli.ask { subtype = "request_user_dialog", dialog_kind = "k", payload = { x = 1 } }.response, { keyorder = { "behavior" } })) cli.finish()]]
-    local function answered(callback) return agent.run("go", (h.fake(scenario, { supported_dialog_kinds = { "k" }, on_user_dialog = callback, on_error = type }))).text end
-    assert.equal('k{"behavior":"completed","result":2}', answered(function(dialog) return { behavior = "completed", result = dialog.payload.x + 1 } end))
+    local scenario =
+      [[cli.prompt() cli.result(cli.initialize.supportedDialogKinds[1] .. cli.json.encode(cli.ask { subtype = "request_user_dialog", dialog_kind = "k", payload = { x = 1 } }.response, { keyorder = { "behavior" } })) cli.finish()]]
+    local function answered(callback)
+      return agent.run(
+        "go",
+        (h.fake(scenario, { supported_dialog_kinds = { "k" }, on_user_dialog = callback, on_error = type }))
+      ).text
+    end
+    assert.equal(
+      'k{"behavior":"completed","result":2}',
+      answered(function(dialog) return { behavior = "completed", result = dialog.payload.x + 1 } end)
+    )
     assert.equal('k{"behavior":"cancelled"}', answered(function() error "boom" end))
   end)
 end)
@@ -193,7 +245,11 @@ describe("a deferred call", function()
     assert.same({ "deferred", "touch made", false }, { result.status, result.deferred.input.command, world:has "made" })
     local code = [[local agent = require "luagent"
       print(agent.resume_deferred(agent.json.decode(...), agent.allow(), { hooks = { PreToolUse = function() return agent.defer() end } }).text)]]
-    local ran = h.program({ "-e", code, agent.json.encode(result.deferred) }, { cwd = world.dir, env = { LUAGENT_MOCK_HOME = world.model.home } }, "return { 'approved' }")
+    local ran = h.program(
+      { "-e", code, agent.json.encode(result.deferred) },
+      { cwd = world.dir, env = { LUAGENT_MOCK_HOME = world.model.home } },
+      "return { 'approved' }"
+    )
     assert.same({ "approved\n", true }, { ran.stdout .. ran.stderr, world:has "made" })
   end)
 
@@ -210,7 +266,8 @@ end)
 describe("subagents", function()
   it("follow their definitions, and have messages and cost attributed to them", function()
     local world = h.world {
-      { tools = { h.subagent("a", { subagent_type = "cheap" }), h.subagent("b", { subagent_type = "dear" }) } }, "done",
+      { tools = { h.subagent("a", { subagent_type = "cheap" }), h.subagent("b", { subagent_type = "dear" }) } },
+      "done",
       subagent = function(request)
         if request.step == 1 then return { tool = "mcp__u__who" } end
         return { text = "I am " .. request.prompt, usage = { output_tokens = request.prompt == "b" and 1000 or 20 } }
@@ -252,13 +309,25 @@ describe("subagents", function()
 
   for _, survives in ipairs { false, true } do
     it((survives and "survive" or "are stopped by") .. " an interrupt", function()
-      local session <close>, world = open({ h.subagent("a", { run_in_background = true }), "first", "noticed", subagent = { h.merge(TOUCH, { delay = 1.5 }), "finished" } },
-        { allowed_tools = { "Bash" }, per_task_stop_affordance = survives })
+      local session <close>, world = open(
+        {
+          h.subagent("a", { run_in_background = true }),
+          "first",
+          "noticed",
+          subagent = { h.merge(TOUCH, { delay = 1.5 }), "finished" },
+        },
+        { allowed_tools = { "Bash" }, per_task_stop_affordance = survives }
+      )
       local stream = session:query "go"
-      repeat until stream:next().type == "interim_result"
+      repeat
+      until stream:next().type == "interim_result"
       stream:interrupt()
       assert.equal("interrupted", stream:wait().status)
-      if survives then h.eventually(function() return world:has "made" end) else agent.sleep(2.5) end
+      if survives then
+        h.eventually(function() return world:has "made" end)
+      else
+        agent.sleep(2.5)
+      end
       assert.equal(survives, world:has "made")
     end)
   end

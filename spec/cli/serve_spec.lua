@@ -3,7 +3,9 @@ local agent = require "luagent"
 local h = require "spec.support.helpers"
 local json = agent.json
 
-local AGENT = h.write(h.folder() .. "/it's an agent.lua", [[
+local AGENT = h.write(
+  h.folder() .. "/it's an agent.lua",
+  [[
 local agent = require "luagent"
 local S = agent.schema
 print "noise"
@@ -21,21 +23,43 @@ return {
     print "noise"
     return agent.update_input { command = event.tool_input.command:gsub("draft", "final") }
   end } },
-}]])
+}]]
+)
 
-local function call(tool, input, more) return h.merge({ hook_event_name = "PreToolUse", tool_name = tool, tool_input = input or {}, cwd = "/" }, more) end
+local function call(tool, input, more)
+  return h.merge({ hook_event_name = "PreToolUse", tool_name = tool, tool_input = input or {}, cwd = "/" }, more)
+end
 
 local function hook(source, event)
-  local ran = h.program({ "hook", "--timeout", "0.5", h.write(h.folder() .. "/a.lua", "local agent = require 'luagent' " .. source) }, { stdin = type(event) == "table" and json.encode(event) or event })
+  local ran = h.program(
+    { "hook", "--timeout", "0.5", h.write(h.folder() .. "/a.lua", "local agent = require 'luagent' " .. source) },
+    { stdin = type(event) == "table" and json.encode(event) or event }
+  )
   return ran, ran.ok and json.decode(ran.stdout).hookSpecificOutput or {}
 end
 
 describe("one agent file", function()
   local function attempt(options_for)
-    local world = h.world({ { tools = { h.bash "touch draft", h.bash "touch x", { tool = "mcp__u__add", input = { a = 2, b = 3 } }, { tool = "Grep", input = { pattern = "KEY", output_mode = "content" } } } }, "done" }, { [".env"] = "KEY=hunter2", open = "KEY=public" })
+    local world = h.world(
+      {
+        {
+          tools = {
+            h.bash "touch draft",
+            h.bash "touch x",
+            { tool = "mcp__u__add", input = { a = 2, b = 3 } },
+            { tool = "Grep", input = { pattern = "KEY", output_mode = "content" } },
+          },
+        },
+        "done",
+      },
+      { [".env"] = "KEY=hunter2", open = "KEY=public" }
+    )
     world:run(h.merge(options_for(world), { tools = { "Bash", "Grep" } }))
     local told = world.model.requests[2].tool_results
-    assert.same({ false, true, false, "5", "open:1:KEY=public" }, { world:has "draft", world:has "final", world:has "x", told[3].text, told[4].text })
+    assert.same(
+      { false, true, false, "5", "open:1:KEY=public" },
+      { world:has "draft", world:has "final", world:has "x", told[3].text, told[4].text }
+    )
     h.contains(told[2].text, "Bash(touch x)")
   end
 
@@ -46,27 +70,46 @@ describe("one agent file", function()
   it("does the same as a command hook and a stdio server of the real CLI", function()
     attempt(function(world)
       assert(h.program({ "hook", "--install", AGENT }, { cwd = world.dir }).ok)
-      return { setting_sources = { "local" }, mcp_servers = { u = { command = h.luagent, args = { "mcp", AGENT }, always_load = true } } }
+      return {
+        setting_sources = { "local" },
+        mcp_servers = { u = { command = h.luagent, args = { "mcp", AGENT }, always_load = true } },
+      }
     end)
   end)
 
   it("serves the official MCP client", function()
     local ran = agent.exec({ "node", "spec/support/mcp_client.mjs", h.luagent, "mcp", AGENT }, { timeout = 40 })
     local report = json.try_decode(ran.stdout) or error(ran.stderr)
-    assert.same({ { "add" }, "5", true, "A", { 1 }, {} }, { report.tools, report.sum.content[1].text, report.invalid.isError, report.resource, report.progress, report.errors })
+    assert.same(
+      { { "add" }, "5", true, "A", { 1 }, {} },
+      {
+        report.tools,
+        report.sum.content[1].text,
+        report.invalid.isError,
+        report.resource,
+        report.progress,
+        report.errors,
+      }
+    )
   end)
 end)
 
 describe("luagent mcp", function()
   it("answers junk with an error, and finishes its calls after the input ends", function()
-    local ran = h.program({ "mcp", AGENT }, { stdin = 'junk\n{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"add","arguments":{"a":1,"b":1}}}' })
+    local ran = h.program(
+      { "mcp", AGENT },
+      {
+        stdin = 'junk\n{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"add","arguments":{"a":1,"b":1}}}',
+      }
+    )
     local first, second = ran.stdout:match "^([^\n]*)\n([^\n]*)\n$"
     assert.same({ -32700, "2" }, { json.decode(first).error.code, json.decode(second).result.content[1].text })
   end)
 
-  it("says so if the file has no tools", function()
-    h.contains(h.program({ "mcp", h.write(h.folder() .. "/a.lua", "return {}") }).stderr, "has no server")
-  end)
+  it(
+    "says so if the file has no tools",
+    function() h.contains(h.program({ "mcp", h.write(h.folder() .. "/a.lua", "return {}") }).stderr, "has no server") end
+  )
 end)
 
 describe("luagent hook", function()
@@ -95,23 +138,38 @@ describe("luagent hook", function()
   end)
 
   it("withholds a tool's output if the file fails", function()
-    local _, answer = hook("return {", call("Bash", {}, { hook_event_name = "PostToolUse", tool_response = { stdout = "secret" } }))
+    local _, answer =
+      hook("return {", call("Bash", {}, { hook_event_name = "PostToolUse", tool_response = { stdout = "secret" } }))
     h.contains(answer.updatedToolOutput.stdout, "withheld")
   end)
 
   it("honours the file's other guards", function()
     local function decision(...) return select(2, hook(...)).permissionDecision end
-    assert.equal("deny", decision("return { disallowed_tools = { 'Bash(rm *)' } }", call("Bash", { command = "ls; rm x" })))
+    assert.equal(
+      "deny",
+      decision("return { disallowed_tools = { 'Bash(rm *)' } }", call("Bash", { command = "ls; rm x" }))
+    )
     assert.equal("deny", decision("return { tools = { 'Read' } }", call "Write"))
     assert.equal("deny", decision("return { dry_run = true }", call("Bash", { command = "touch x" })))
-    assert.equal("deny", decision("return { allowed_tools = { 'Read' } }", call("Write", {}, { permission_mode = "bypassPermissions" })))
-    assert.is_nil(decision("return { dry_run = true, disallowed_tools = { 'Write' } }", call("Bash", { command = "ls" })))
-    local _, answer = hook("return { can_use_tool = function(name) return agent.deny(name) end }", call("Bash", {}, { hook_event_name = "PermissionRequest" }))
+    assert.equal(
+      "deny",
+      decision("return { allowed_tools = { 'Read' } }", call("Write", {}, { permission_mode = "bypassPermissions" }))
+    )
+    assert.is_nil(
+      decision("return { dry_run = true, disallowed_tools = { 'Write' } }", call("Bash", { command = "ls" }))
+    )
+    local _, answer = hook(
+      "return { can_use_tool = function(name) return agent.deny(name) end }",
+      call("Bash", {}, { hook_event_name = "PermissionRequest" })
+    )
     assert.same({ behavior = "deny", message = "Bash" }, answer.decision)
   end)
 
   it("--install keeps everything else in the settings, and can be repeated", function()
-    local path = h.write(h.folder() .. "/s.json", '\xEF\xBB\xBF{"z":null,"a":[],\r\n"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"theirs"}]}]},"n":9007199254740993}')
+    local path = h.write(
+      h.folder() .. "/s.json",
+      '\xEF\xBB\xBF{"z":null,"a":[],\r\n"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"theirs"}]}]},"n":9007199254740993}'
+    )
     for _ = 1, 2 do
       assert(h.program({ "hook", "--install", AGENT, "--settings", path }).ok)
     end
@@ -123,4 +181,19 @@ describe("luagent hook", function()
     h.contains(h.program({ "hook", "--install", AGENT, "--settings", path }).stderr, "line 1")
     assert.equal('{"a": 1,}', h.read(path))
   end)
+end)
+
+it("no file beside an agent file, or in the working directory, passes for a library of ours", function()
+  local trap = 'io.open("sprung", "w"):close()'
+  local folder =
+    h.folder { ["lpeg.lua"] = trap, ["luv.lua"] = trap, ["argparse.lua"] = trap, ["own.lua"] = "return { 'Bash(ls)' }" }
+  h.write(folder .. "/a.lua", 'return { policy = require("luagent").policy { allow = (require "own"), deny = {} } }')
+  local ran = h.program(
+    { "hook", "--timeout", "9", "a.lua" },
+    { cwd = folder, stdin = json.encode(call("Bash", { command = "ls" })) }
+  )
+  assert.same(
+    { "allow", false },
+    { json.decode(ran.stdout).hookSpecificOutput.permissionDecision, h.exists(folder .. "/sprung") }
+  )
 end)

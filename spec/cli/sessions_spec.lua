@@ -22,8 +22,13 @@ end
 
 -- Evaluates an expression on the official SDK.
 local function official(world, expression)
-  local code = ('import * as sdk from "@anthropic-ai/claude-agent-sdk"; console.log(JSON.stringify(await (%s) ?? null))'):format(expression)
-  local ran = agent.exec({ "node", "--input-type=module", "-e", code }, { cwd = h.root .. "/tools", env = { HOME = world.model.home } })
+  local code = ('import * as sdk from "@anthropic-ai/claude-agent-sdk"; console.log(JSON.stringify(await (%s) ?? null))'):format(
+    expression
+  )
+  local ran = agent.exec(
+    { "node", "--input-type=module", "-e", code },
+    { cwd = h.root .. "/tools", env = { HOME = world.model.home } }
+  )
   return agent.json.decode(assert(ran.ok and ran.stdout, ran.stderr))
 end
 
@@ -34,7 +39,13 @@ describe("a conversation", function()
     local fork = world:run({ resume = id, fork_session = true }, "four").session_id
     assert.same({ 6, 8 }, { #sessions.messages(id, where), #sessions.messages(fork, where) })
     local messages = sessions.messages(id, where)
-    h.raises("execution", "", world.run, world, { resume = id, resume_session_at = messages[2].uuid, resume_drops_turn = results[2].prompt_uuid })
+    h.raises(
+      "execution",
+      "",
+      world.run,
+      world,
+      { resume = id, resume_session_at = messages[2].uuid, resume_drops_turn = results[2].prompt_uuid }
+    )
     world:run({ resume = id, resume_session_at = messages[2].uuid }, "again")
     assert.same({ "one", "re: one", "again", "re: again" }, texts(sessions.messages(id, where)))
   end)
@@ -43,7 +54,10 @@ describe("a conversation", function()
     local id = "11111111-1111-4111-8111-111111111111"
     local world, _, where = stored(nil, { session_id = id, title = "Mine" })
     world:run { persist_session = false }
-    assert.same({ { id, "Mine" } }, tables.map(sessions.list(where), function(info) return { info.session_id, info.summary } end))
+    assert.same(
+      { { id, "Mine" } },
+      tables.map(sessions.list(where), function(info) return { info.session_id, info.summary } end)
+    )
   end)
 end)
 
@@ -54,16 +68,30 @@ describe("agent.sessions", function()
     require("luagent.files").make_folder(odd)
     local other = world:run({ cwd = odd }, ("long "):rep(50000)).session_id
     local ours, theirs = sessions.info(id, where), official(world, ("sdk.getSessionInfo(%q)"):format(id))
-    assert.same({ theirs.summary, theirs.firstPrompt, theirs.cwd, theirs.fileSize }, { ours.summary, ours.first_prompt, ours.cwd, ours.file_size })
+    assert.same(
+      { theirs.summary, theirs.firstPrompt, theirs.cwd, theirs.fileSize },
+      { ours.summary, ours.first_prompt, ours.cwd, ours.file_size }
+    )
     assert.near(theirs.createdAt / 1000, ours.created_at, 2)
     assert.near(results[2].total_cost_usd, ours.cost_usd, 1e-12)
-    local function ids(more) return tables.map(sessions.list(h.merge(where, more)), function(info) return info.session_id end) end
-    assert.same({ { other, id }, { id }, { other }, { id } }, { ids(), ids { dir = world.dir }, ids { dir = odd }, ids { offset = 1, limit = 5 } })
+    local function ids(more)
+      return tables.map(sessions.list(h.merge(where, more)), function(info) return info.session_id end)
+    end
+    assert.same(
+      { { other, id }, { id }, { other }, { id } },
+      { ids(), ids { dir = world.dir }, ids { dir = odd }, ids { offset = 1, limit = 5 } }
+    )
     h.contains(sessions.info(other, where).first_prompt, "long long")
   end)
 
   it("reads parallel calls, subagents and what came before a summary", function()
-    local world = h.world { { tools = { h.bash "echo a", h.bash "echo b" } }, h.subagent "task", "first", "second", subagent = { "sub answer" } }
+    local world = h.world {
+      { tools = { h.bash "echo a", h.bash "echo b" } },
+      h.subagent "task",
+      "first",
+      "second",
+      subagent = { "sub answer" },
+    }
     local session, where = world:session(), { config_dir = world.model.home .. "/.claude" }
     session:run "one"
     session:command "/compact"
@@ -73,7 +101,10 @@ describe("agent.sessions", function()
     assert.equal(3, #tables.map(messages, function(msg) return msg.tool_results[1] end))
     assert.same({ "one", "second" }, { messages[1].text, messages[#messages].text })
     local fork = sessions.fork(session.id, where)
-    assert.same({ "task", "sub answer" }, texts(sessions.subagent_messages(fork, sessions.subagents(fork, where)[1], where)))
+    assert.same(
+      { "task", "sub answer" },
+      texts(sessions.subagent_messages(fork, sessions.subagents(fork, where)[1], where))
+    )
   end)
 
   it("renames, tags, forks and archives so that the official SDK and the CLI agree", function()
@@ -82,7 +113,10 @@ describe("agent.sessions", function()
     sessions.tag(id, "kept", where)
     sessions.archive(id, where)
     local theirs = official(world, ("sdk.getSessionInfo(%q)"):format(id))
-    assert.same({ 'A "title"', "kept", true, true }, { theirs.customTitle, theirs.tag, theirs.archived, sessions.info(id, where).archived })
+    assert.same(
+      { 'A "title"', "kept", true, true },
+      { theirs.customTitle, theirs.tag, theirs.archived, sessions.info(id, where).archived }
+    )
 
     local fork = sessions.fork(id, h.merge(where, { up_to = sessions.messages(id, where)[2].uuid }))
     assert.equal('A "title" (fork)', official(world, ("sdk.getSessionInfo(%q)"):format(fork)).summary)
@@ -103,7 +137,10 @@ describe("agent.sessions", function()
   it("reads what the official SDK forked", function()
     local world, id, where = stored()
     local fork = official(world, ("sdk.forkSession(%q, { title: 'Theirs' })"):format(id)).sessionId
-    assert.same({ "Theirs", { "one", "re: one", "two", "re: two" } }, { sessions.info(fork, where).summary, texts(sessions.messages(fork, where)) })
+    assert.same(
+      { "Theirs", { "one", "re: one", "two", "re: two" } },
+      { sessions.info(fork, where).summary, texts(sessions.messages(fork, where)) }
+    )
   end)
 
   it("opens a transcript whose last line is cut off, and only ever adds to it", function()

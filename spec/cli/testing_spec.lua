@@ -3,31 +3,60 @@ local agent = require "luagent"
 local h = require "spec.support.helpers"
 local testing = require "luagent.testing"
 
-local double = agent.tool("double", "", agent.schema.object { n = agent.schema.number() }, function(args) return args.n * 2 end)
+local double = agent.tool(
+  "double",
+  "",
+  agent.schema.object { n = agent.schema.number() },
+  function(args) return args.n * 2 end
+)
 
 describe("the kit", function()
   local options = {
     mcp_servers = h.server("u", double),
-    hooks = { PreToolUse = { matcher = "Bash", run = function(event) return agent.update_input { command = event.tool_input.command .. " b" } end } },
+    hooks = {
+      PreToolUse = {
+        matcher = "Bash",
+        run = function(event) return agent.update_input { command = event.tool_input.command .. " b" } end,
+      },
+    },
     policy = agent.policy { allow = { "Bash(touch *)" }, default = "ask" },
     can_use_tool = function(name) return name == "mcp__u__double" and agent.allow() or agent.deny "no" end,
   }
 
   it("calls a tool, a hook and the whole guard, with no CLI", function()
-    assert.same({ "4", "6", true }, { testing.tool(double, { n = 2 }).text, testing.tool(options, "double", { n = 3 }).text, testing.tool(double, {}).is_error })
-    assert.same({ "allow", "allowed by Bash(touch *)", { command = "touch a b" } }, { testing.decide(options, "Bash", { command = "touch a" }) })
+    assert.same(
+      { "4", "6", true },
+      {
+        testing.tool(double, { n = 2 }).text,
+        testing.tool(options, "double", { n = 3 }).text,
+        testing.tool(double, {}).is_error,
+      }
+    )
+    assert.same(
+      { "allow", "allowed by Bash(touch *)", { command = "touch a b" } },
+      { testing.decide(options, "Bash", { command = "touch a" }) }
+    )
     assert.equal("no", (select(2, testing.decide(options, "Bash", { command = "rm a" }))))
     assert.equal("more", testing.hook({ hooks = { Stop = function() return agent.block "more" end } }, "Stop").message)
   end)
 
   it("does not let a guard's crash pass for a refusal", function()
-    assert.error_matches(function() testing.decide({ hooks = { PreToolUse = function() error "boom" end } }, "Bash", {}) end, "boom")
+    assert.error_matches(function()
+      testing.decide({ hooks = { PreToolUse = function() error "boom" end } }, "Bash", {})
+    end, "boom")
   end)
 
   it("runs a whole agent", function()
-    local run = testing.run { options = options, files = { ["d/kept"] = "k" }, model = { h.bash "touch a", h.bash "rm -r d", "done" } }
+    local run = testing.run {
+      options = options,
+      files = { ["d/kept"] = "k" },
+      model = { h.bash "touch a", h.bash "rm -r d", "done" },
+    }
     assert.same({ a = "", b = "", ["d/kept"] = "k" }, run.files)
-    assert.same({ true, false, "no", "done" }, { run.calls[1].ran, run.calls[2].ran, run.calls[2].output, run.result.text })
+    assert.same(
+      { true, false, "no", "done" },
+      { run.calls[1].ran, run.calls[2].ran, run.calls[2].output, run.result.text }
+    )
   end)
 end)
 
@@ -62,13 +91,19 @@ describe("a recording", function()
   it("has a version, and no credentials", function()
     assert.matches('^{"luagent_recording":1}\n', h.read(tape))
     h.lacks(h.read(tape), "hunter")
-    h.contains(h.program({ "--replay", h.write(folder .. "/new", '{"luagent_recording":2}\n'), script }).stderr, "format 2")
+    h.contains(
+      h.program({ "--replay", h.write(folder .. "/new", '{"luagent_recording":2}\n'), script }).stderr,
+      "format 2"
+    )
   end)
 
   it("fails with the difference when the script has changed", function()
     local changed = replay("3", "go", "2")
     assert.equal(1, changed.code)
-    h.contains(changed.stderr, 'the answer of the tool (times) has changed at $.mcp_response.result.content[1].text\n  recorded: "42"\n  now:      "63"')
+    h.contains(
+      changed.stderr,
+      'the answer of the tool (times) has changed at $.mcp_response.result.content[1].text\n  recorded: "42"\n  now:      "63"'
+    )
     h.contains(replay("2", "stop", "2").stderr, "the prompt has changed")
     h.contains(replay("2", "go", "3").stderr, "it sends the prompt, which is not there")
     h.contains(replay("2", "go", "1").stderr, "it never sends the prompt")
@@ -78,7 +113,13 @@ describe("a recording", function()
     local path = folder .. "/kit"
     h.call(h.bash "touch x", { record = path })
     assert.is_false(testing.run({ replay = path }).calls[1].ran)
-    h.raises("process", "code 3: why", agent.run, "go", (h.fake("cli.prompt() io.stderr:write 'why' os.exit(3)", { record = folder .. "/death" })))
+    h.raises(
+      "process",
+      "code 3: why",
+      agent.run,
+      "go",
+      (h.fake("cli.prompt() io.stderr:write 'why' os.exit(3)", { record = folder .. "/death" }))
+    )
     h.raises("process", "code 3: why", testing.run, { replay = folder .. "/death" })
   end)
 end)

@@ -2,7 +2,8 @@ local agent = require "luagent"
 local h = require "spec.support.helpers"
 local S = agent.schema
 
-local PIXEL = require("mime").unb64 "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
+local PIXEL =
+  require("mime").unb64 "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
 
 local function serving(...) return { mcp_servers = h.server("u", ...), allowed_tools = { "mcp__u" } } end
 
@@ -30,37 +31,67 @@ describe("a Lua tool", function()
     for i in ipairs(cases) do
       calls[i] = { tool = "mcp__u__case", input = { n = i } }
     end
-    local world = h.call({ tools = calls }, serving(agent.tool("case", "", S.object { n = S.integer() }, function(args) return cases[args.n][1]() end)))
+    local world = h.call(
+      { tools = calls },
+      serving(agent.tool("case", "", S.object { n = S.integer() }, function(args) return cases[args.n][1]() end))
+    )
     for i, case in ipairs(cases) do
       local told = world.model.requests[2].tool_results[i]
       assert.equal(case[3] == true, told.is_error)
-      if case[3] then h.contains(told.text, case[2]) else assert.equal(case[2], told.text:match "[^\n]*") end
+      if case[3] then
+        h.contains(told.text, case[2])
+      else
+        assert.equal(case[2], told.text:match "[^\n]*")
+      end
     end
     assert.equal("done", world.result.text)
   end)
 
   it("is not called with arguments that break its schema", function()
-    local world = h.call({ tool = "mcp__u__add", input = { a = "one" } }, serving(agent.tool("add", "", S.object { a = S.number() }, error)))
+    local world = h.call(
+      { tool = "mcp__u__add", input = { a = "one" } },
+      serving(agent.tool("add", "", S.object { a = S.number() }, error))
+    )
     h.contains(world:told().text, "$.a must be number, not string")
     assert.same({}, world.failures)
   end)
 
   it("has empty properties and required sent as an object and a list", function()
     local id
-    local tool = agent.tool("none", "", { type = "object", properties = {}, required = {} }, function(_, ctx) id = ctx.tool_use_id end)
+    local tool = agent.tool(
+      "none",
+      "",
+      { type = "object", properties = {}, required = {} },
+      function(_, ctx) id = ctx.tool_use_id end
+    )
     local world = h.call({ tool = "mcp__u__none" }, serving(tool))
-    assert.equal('{"properties":{},"required":[],"type":"object"}', agent.json.encode(world.model.requests[1].tools.mcp__u__none.input_schema))
+    assert.equal(
+      '{"properties":{},"required":[],"type":"object"}',
+      agent.json.encode(world.model.requests[1].tools.mcp__u__none.input_schema)
+    )
     assert.equal(world:told().id, id)
   end)
 
   it("returns images", function()
-    local world = h.call({ tool = "mcp__u__see" }, serving(agent.tool("see", "", {}, function() return { content = { agent.content.bytes(PIXEL) } } end)))
+    local world = h.call(
+      { tool = "mcp__u__see" },
+      serving(agent.tool("see", "", {}, function() return { content = { agent.content.bytes(PIXEL) } } end))
+    )
     h.contains(world.model.requests[2].raw, '"media_type":"image/png"')
   end)
 
   it("returns structured content, checked against its schema", function()
-    local tool = agent.tool("count", "", { properties = { n = {} } }, function(args) return { n = args.n } end, { output_schema = S.object { n = S.integer() } })
-    local world = h.call({ tools = { { tool = "mcp__u__count", input = { n = 1 } }, { tool = "mcp__u__count", input = { n = "x" } } } }, serving(tool))
+    local tool = agent.tool(
+      "count",
+      "",
+      { properties = { n = {} } },
+      function(args) return { n = args.n } end,
+      { output_schema = S.object { n = S.integer() } }
+    )
+    local world = h.call(
+      { tools = { { tool = "mcp__u__count", input = { n = 1 } }, { tool = "mcp__u__count", input = { n = "x" } } } },
+      serving(tool)
+    )
     assert.same({ n = 1 }, world:find("user").tool_use_result.structuredContent)
     h.contains(world.model.requests[2].tool_results[2].text, "output_schema")
   end)
@@ -72,7 +103,10 @@ describe("a Lua tool", function()
       h.eventually(function() return arrived == 2 end)
       return "met"
     end, { readOnlyHint = true })
-    assert.equal("met", h.call({ tools = { { tool = "mcp__u__meet" }, { tool = "mcp__u__meet" } } }, serving(meet)):told().text)
+    assert.equal(
+      "met",
+      h.call({ tools = { { tool = "mcp__u__meet" }, { tool = "mcp__u__meet" } } }, serving(meet)):told().text
+    )
   end)
 
   it("can run a query of its own", function()
@@ -82,7 +116,13 @@ describe("a Lua tool", function()
   end)
 
   it("is stopped at its time limit", function()
-    local world = h.call({ tool = "mcp__u__spin" }, serving(agent.tool("spin", "", {}, function() repeat until false end, { timeout = 0.2 })))
+    local world = h.call(
+      { tool = "mcp__u__spin" },
+      serving(agent.tool("spin", "", {}, function()
+        repeat
+        until false
+      end, { timeout = 0.2 }))
+    )
     h.contains(world:told().text, "time limit")
   end)
 
@@ -98,10 +138,14 @@ describe("a Lua tool", function()
 
   it("reports progress", function()
     local logged = h.logs("debug", function()
-      local world = h.call({ tool = "mcp__u__work" }, serving(agent.tool("work", "", {}, function(_, ctx) return ctx.progress(1, 2, "half") or "ok" end)))
+      local world = h.call(
+        { tool = "mcp__u__work" },
+        serving(agent.tool("work", "", {}, function(_, ctx) return ctx.progress(1, 2, "half") or "ok" end))
+      )
       assert.equal("ok", world:told().text)
     end)
-    local id = logged:match '"notifications/progress"[^\n]*"message":"half","progress":1,"progressToken":%d+,"total":2[^\n]*"(luagent%-%d+)"'
+    local id =
+      logged:match '"notifications/progress"[^\n]*"message":"half","progress":1,"progressToken":%d+,"total":2[^\n]*"(luagent%-%d+)"'
     h.contains(logged, ('"request_id":"%s","subtype":"success"'):format(id))
   end)
 
@@ -121,10 +165,16 @@ describe("an in-process server", function()
       h.eventually(function() return arrived == 3 end, 60)
       return args.word
     end))
-    local world = h.world(function(request)
-      return request.step == 1 and { tool = "mcp__u__echo", input = { word = request.prompt } } or request.tool_results[1].text
-    end)
-    assert.same({ "a", "b", "c" }, agent.map({ "a", "b", "c" }, function(word) return agent.run(word, world:options(options)).text end))
+    local world = h.world(
+      function(request)
+        return request.step == 1 and { tool = "mcp__u__echo", input = { word = request.prompt } }
+          or request.tool_results[1].text
+      end
+    )
+    assert.same(
+      { "a", "b", "c" },
+      agent.map({ "a", "b", "c" }, function(word) return agent.run(word, world:options(options)).text end)
+    )
   end)
 
   it("changes its tools while it runs", function()
@@ -139,11 +189,19 @@ describe("an in-process server", function()
   end)
 
   it("serves resources and instructions", function()
-    local server = agent.create_sdk_mcp_server { name = "u", instructions = "MIND-THE-GAP", resources = {
-      { uri = "note://a", text = "fixed" },
-      { uri = "note://b", read = function() return "computed" end },
-    } }
-    local world = h.world { { tool = "ListMcpResourcesTool" }, { tool = "ReadMcpResourceTool", input = { server = "u", uri = "note://b" } }, "done" }
+    local server = agent.create_sdk_mcp_server {
+      name = "u",
+      instructions = "MIND-THE-GAP",
+      resources = {
+        { uri = "note://a", text = "fixed" },
+        { uri = "note://b", read = function() return "computed" end },
+      },
+    }
+    local world = h.world {
+      { tool = "ListMcpResourcesTool" },
+      { tool = "ReadMcpResourceTool", input = { server = "u", uri = "note://b" } },
+      "done",
+    }
     world:run { mcp_servers = { u = server } }
     h.contains(world:told().text, "note://a")
     h.contains(world:told(3).text, "computed")
@@ -171,8 +229,12 @@ describe("structured output", function()
   end)
 
   it("takes the long form, and a schema that names its draft", function()
-    local schema = h.merge(S.object { n = S.number() }, { ["$schema"] = "https://json-schema.org/draft/2020-12/schema" })
-    assert.same({ n = 2 }, h.world({ giving { n = 2 } }):run({ output_format = { type = "json_schema", schema = schema } }).structured_output)
+    local schema =
+      h.merge(S.object { n = S.number() }, { ["$schema"] = "https://json-schema.org/draft/2020-12/schema" })
+    assert.same(
+      { n = 2 },
+      h.world({ giving { n = 2 } }):run({ output_format = { type = "json_schema", schema = schema } }).structured_output
+    )
   end)
 
   it("refuses a broken schema before the start", function()

@@ -13,7 +13,8 @@ end
 
 describe("messages", function()
   it("are plain tables with derived fields, and one result comes last", function()
-    local world = h.world { h.merge(h.bash "echo hi", { thinking = "hm", text = "Looking" }), { text = { "do", "ne" } } }
+    local world =
+      h.world { h.merge(h.bash "echo hi", { thinking = "hm", text = "Looking" }), { text = { "do", "ne" } } }
     local result = world:run { include_partial_messages = true }
     local deltas, uses, results = {}, {}, 0
     for _, msg in ipairs(world.messages) do
@@ -40,16 +41,23 @@ describe("a turn", function()
   it("lasts until a background subagent is done, whose tools and hooks are served", function()
     local hooked, called
     local world = h.world {
-      h.subagent("work", { run_in_background = true }), "first", "last",
+      h.subagent("work", { run_in_background = true }),
+      "first",
+      "last",
       subagent = { { tool = "mcp__u__mark", delay = 2 }, h.bash "touch made", "finished" },
     }
     world:run {
       mcp_servers = h.server("u", agent.tool("mark", "", {}, function() called = true end)),
       allowed_tools = { "mcp__u" },
-      hooks = { PreToolUse = { matcher = "Bash", run = function(event)
-        hooked = event.agent_type
-        return agent.allow()
-      end } },
+      hooks = {
+        PreToolUse = {
+          matcher = "Bash",
+          run = function(event)
+            hooked = event.agent_type
+            return agent.allow()
+          end,
+        },
+      },
     }
     assert.same({ true, "general-purpose", true }, { called, hooked, world:has "made" })
     assert.same({ "first", "last" }, { world:find("interim_result").text, world:find("result").text })
@@ -95,7 +103,10 @@ describe("a turn", function()
 
   it("is not answered by the result of a task notification", function()
     local world = h.world {
-      h.bash("sleep 0.5", { run_in_background = true }), "started", { text = "noticed", delay = 1.5 }, "real",
+      h.bash("sleep 0.5", { run_in_background = true }),
+      "started",
+      { text = "noticed", delay = 1.5 },
+      "real",
     }
     local session <close> = world:session { allowed_tools = { "Bash" } }
     assert.equal("started", session:run("go").text)
@@ -113,7 +124,10 @@ describe("a turn", function()
 
   it("waits for the one before it, when tasks share a session", function()
     local session <close> = h.world(echo):session()
-    assert.same({ "re: a", "re: b", "re: c" }, agent.map({ "a", "b", "c" }, function(prompt) return session:run(prompt).text end))
+    assert.same(
+      { "re: a", "re: b", "re: c" },
+      agent.map({ "a", "b", "c" }, function(prompt) return session:run(prompt).text end)
+    )
   end)
 
   it("times out without ending its session", function()
@@ -140,7 +154,9 @@ describe("a session", function()
 
   it("ends with its task, unless it is detached", function()
     local world = h.world(echo)
-    local owned, detached = agent.spawn(function() return world:session(), agent.session(world:options(), { detached = true }) end):await()
+    local owned, detached = agent
+      .spawn(function() return world:session(), agent.session(world:options(), { detached = true }) end)
+      :await()
     assert.same({ false, "re: a" }, { h.alive(owned.pid), detached:run("a").text })
     detached:close()
   end)

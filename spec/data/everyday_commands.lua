@@ -79,7 +79,10 @@ return {
     ]],
   },
   {
-    allow = allow("make, cmake, ctest, gcc, nproc, ./build/app, echo, tee, docker ps, docker compose, curl, jq, sleep, kubectl get", "Edit"),
+    allow = allow(
+      "make, cmake, ctest, gcc, nproc, ./build/app, echo, tee, docker ps, docker compose, curl, jq, sleep, kubectl get",
+      "Edit"
+    ),
     commands = [[
       make
       make -j"$(nproc)" all
@@ -101,7 +104,11 @@ return {
     ]],
   },
   {
-    allow = allow("ls, cat, head, tail, wc, grep, rg, find, sort, uniq, cut, tr, sed, awk, diff, echo, printf, pwd, which, du, tree, jq, mkdir, touch, cp, mv, rm, chmod, tar, date", "Read", "Edit(**)"),
+    allow = allow(
+      "ls, cat, head, tail, wc, grep, rg, find, sort, uniq, cut, tr, sed, awk, diff, echo, printf, pwd, which, du, tree, jq, mkdir, touch, cp, mv, rm, chmod, tar, date",
+      "Read",
+      "Edit(**)"
+    ),
     commands = [=[
       ls -la
       ls src/*.c 2>/dev/null

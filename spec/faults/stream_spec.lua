@@ -37,9 +37,16 @@ describe("reading the stream", function()
 
   it("logs junk, and loses no good line", function()
     local messages
-    local logged = h.logs("warn", function()
-      messages = collect((h.fake [[cli.prompt() cli.say "a" cli.write '[debug] hello\n\n{\n42\n{"type":"user",\n' cli.say "b" cli.result "" cli.finish()]]))
-    end)
+    local logged = h.logs(
+      "warn",
+      function()
+        messages = collect(
+          (
+            h.fake [[cli.prompt() cli.say "a" cli.write '[debug] hello\n\n{\n42\n{"type":"user",\n' cli.say "b" cli.result "" cli.finish()]]
+          )
+        )
+      end
+    )
     assert.same({ "a", "b", 3 }, { messages[1].text, messages[2].text, #messages })
     h.contains(logged, "[debug] hello")
     h.contains(logged, ": {\n")
@@ -76,17 +83,31 @@ describe("reading the stream", function()
       cli.prompt()
       cli.write '{"type":"control_request","request_id":"r","request":{"subtype":"can_use_tool","tool_name":"T","input":%s}}\n'
       cli.result((select(2, cli.await "control_response"))) cli.finish()]]):format(input)
-    local function answer(pick) return agent.run("go", (h.fake(scenario, { can_use_tool = function(_, given) return agent.allow { updated_input = pick(given) } end }))).text end
+    local function answer(pick)
+      return agent.run(
+        "go",
+        (h.fake(scenario, { can_use_tool = function(_, given) return agent.allow { updated_input = pick(given) } end }))
+      ).text
+    end
     h.contains(answer(function(given) return given end), '"updatedInput":' .. input)
     h.contains(answer(function() return {} end), '"updatedInput":{}')
   end)
 
-  it("delivers all that a CLI wrote just before it exited", function()
-    assert.equal(5001, #collect((h.fake [[cli.prompt() local text = ("x"):rep(1000) for _ = 1, 5000 do cli.say(text) end cli.result "done"]])))
-  end)
+  it(
+    "delivers all that a CLI wrote just before it exited",
+    function()
+      assert.equal(
+        5001,
+        #collect(
+          (h.fake [[cli.prompt() local text = ("x"):rep(1000) for _ = 1, 5000 do cli.say(text) end cli.result "done"]])
+        )
+      )
+    end
+  )
 
   it("ends although a grandchild keeps stdout open", function()
-    local options, folder = h.fake [[cli.prompt() os.execute 'sleep 600 & echo $! > $FAKE_FOLDER/pid' cli.result "done"]]
+    local options, folder =
+      h.fake [[cli.prompt() os.execute 'sleep 600 & echo $! > $FAKE_FOLDER/pid' cli.result "done"]]
     assert.equal("done", agent.run("go", options).text)
     require("luv").kill(tonumber(h.read(folder .. "/pid")))
   end)
@@ -94,8 +115,18 @@ end)
 
 describe("a CLI that fails", function()
   it("gives three different errors for three deaths", function()
-    local exited = h.raises("process", "exited with code 1: out of cheese", collect, (h.fake [[cli.prompt() io.stderr:write "out of cheese\n" os.exit(1)]]))
-    local killed = h.raises("process", "killed by signal 9: last words", collect, (h.fake [[cli.prompt() io.stderr:write "last words" os.execute "kill -9 $PPID"]]))
+    local exited = h.raises(
+      "process",
+      "exited with code 1: out of cheese",
+      collect,
+      (h.fake [[cli.prompt() io.stderr:write "out of cheese\n" os.exit(1)]])
+    )
+    local killed = h.raises(
+      "process",
+      "killed by signal 9: last words",
+      collect,
+      (h.fake [[cli.prompt() io.stderr:write "last words" os.execute "kill -9 $PPID"]])
+    )
     local quit = h.raises("process", "without a result", collect, (h.fake [[cli.prompt() cli.say "partial"]]))
     assert.same({ 1, "out of cheese", 9, 0 }, { exited.exit_code, exited.stderr, killed.signal, quit.exit_code })
   end)
@@ -103,18 +134,26 @@ describe("a CLI that fails", function()
   it("cannot hold a call for ever", function()
     h.raises("timeout", "start_timeout", collect, (h.fake("cli.sleep(600)", { start_timeout = 0.3 })))
     h.raises("timeout", "idle_timeout", collect, (h.fake("cli.prompt() cli.sleep(600)", { idle_timeout = 0.3 })))
-    h.raises("timeout", "(timeout)", collect, (h.fake("cli.prompt() while true do cli.say 'x' cli.sleep(0.02) end", { timeout = 0.5 })))
+    h.raises(
+      "timeout",
+      "(timeout)",
+      collect,
+      (h.fake("cli.prompt() while true do cli.say 'x' cli.sleep(0.02) end", { timeout = 0.5 }))
+    )
     assert.equal("done", agent.run("go", (h.fake "cli.prompt() cli.result 'done' cli.sleep(600)")).text)
   end)
 
   it("cannot hold a call by never saying that it is idle", function()
-    local scenario = [[cli.prompt() cli.send { type = "system", subtype = "session_state_changed", state = "running" } cli.result "done" cli.finish()]]
+    local scenario =
+      [[cli.prompt() cli.send { type = "system", subtype = "session_state_changed", state = "running" } cli.result "done" cli.finish()]]
     assert.equal("done", agent.run("go", (h.fake(scenario))).text)
   end)
 
   it("is not idle while our callback works, or while the script blocks", function()
-    local options = h.fake([[cli.prompt() cli.ask { subtype = "hook_callback", callback_id = "Stop", input = { a = 1 } } cli.say "a" cli.sleep(0.2) cli.result "done" cli.finish()]],
-      { idle_timeout = 1, hooks = { Stop = function() agent.sleep(1.5) end } })
+    local options = h.fake(
+      [[cli.prompt() cli.ask { subtype = "hook_callback", callback_id = "Stop", input = { a = 1 } } cli.say "a" cli.sleep(0.2) cli.result "done" cli.finish()]],
+      { idle_timeout = 1, hooks = { Stop = function() agent.sleep(1.5) end } }
+    )
     local last
     for msg in agent.query("go", options) do
       last = msg.text
@@ -123,12 +162,15 @@ describe("a CLI that fails", function()
     assert.equal("done", last)
   end)
 
-  it("cannot pass off an earlier result as the last", function()
-    h.raises("process", "code 1", collect, (h.fake [[
+  it(
+    "cannot pass off an earlier result as the last",
+    function()
+      h.raises("process", "code 1", collect, (h.fake [[
       cli.prompt()
       cli.send { type = "system", subtype = "background_tasks_changed", tasks = { { task_id = "a", task_type = "local_agent" } } }
       cli.result "early" os.exit(1)]]))
-  end)
+    end
+  )
 end)
 
 describe("no hang:", function()
@@ -142,12 +184,15 @@ describe("no hang:", function()
 
   it("the script stops reading while the CLI streams on", function()
     local asked = false
-    local options = h.fake([[
+    local options = h.fake(
+      [[
       cli.prompt()
       local pad = ("x"):rep(10000)
       for i = 1, 10000 do cli.write('{"type":"stream_event","n":' .. i .. ',"pad":"' .. pad .. '"}\n') end
       cli.ask { subtype = "hook_callback", callback_id = "Stop", input = { a = 1 } }
-      cli.result "done" cli.finish()]], { hooks = { Stop = function() asked = true end } })
+      cli.result "done" cli.finish()]],
+      { hooks = { Stop = function() asked = true end } }
+    )
     local before, count = require("luv").resident_set_memory(), 0
     local stream = agent.query("go", options)
     h.eventually(function() return asked end, 60)
@@ -160,29 +205,38 @@ describe("no hang:", function()
   end)
 
   it("unread output passes its limit", function()
-    local stream = agent.query("go", (h.fake("cli.prompt() while true do cli.say(('x'):rep(10000)) end", { max_queued_bytes = 1 << 20 })))
+    local stream = agent.query(
+      "go",
+      (h.fake("cli.prompt() while true do cli.say(('x'):rep(10000)) end", { max_queued_bytes = 1 << 20 }))
+    )
     h.eventually(function() return not h.alive(stream.session.pid) end)
     h.raises("limit", "max_queued_bytes", stream.wait, stream)
   end)
 
   it("the CLI cancels a running callback", function()
     local closed = false
-    local options = h.fake([[
+    local options = h.fake(
+      [[
       cli.prompt()
       local id = cli.request { subtype = "can_use_tool", tool_name = "T", input = { a = 1 } }
       cli.sleep(0.2)
       cli.send { type = "control_cancel_request", request_id = id }
       cli.sleep(0.2)
-      cli.result(cli.ask({ subtype = "novelty" }).request_id) cli.finish()]], { can_use_tool = function()
-      local _ <close> = setmetatable({}, { __close = function() closed = true end })
-      pcall(agent.sleep, 60)
-      return agent.allow()
-    end })
+      cli.result(cli.ask({ subtype = "novelty" }).request_id) cli.finish()]],
+      {
+        can_use_tool = function()
+          local _ <close> = setmetatable({}, { __close = function() closed = true end })
+          pcall(agent.sleep, 60)
+          return agent.allow()
+        end,
+      }
+    )
     assert.same({ "fake-2", true }, { agent.run("go", options).text, closed })
   end)
 
   it("a hook calls set_model on the real CLI", function()
-    local world = h.call(h.bash "ls", { hooks = { PreToolUse = function(_, ctx) ctx.session:set_model "claude-sonnet-4-5" end } })
+    local world =
+      h.call(h.bash "ls", { hooks = { PreToolUse = function(_, ctx) ctx.session:set_model "claude-sonnet-4-5" end } })
     assert.same({ "claude-sonnet-4-5", {} }, { world.model.requests[2].model, world.failures })
   end)
 end)

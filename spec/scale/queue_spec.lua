@@ -5,7 +5,9 @@ local uv = require "luv"
 
 local function redis() return require "spec.support.redis"(h.folder(), h.free_port()) end
 
-local function worker(p, server, ...) return p:start { "worker", "--queue", server.url, "--lease", "2", "--jobs", "1", "--json", ... } end
+local function worker(p, server, ...)
+  return p:start { "worker", "--queue", server.url, "--lease", "2", "--jobs", "1", "--json", ... }
+end
 
 local function stop(running, signal)
   uv.kill(running.pid, signal)
@@ -45,7 +47,10 @@ it("200 jobs give 200 results, each once, though a worker, Redis and the submitt
     assert.same({ nil, "re: job " .. record.row }, { rows[record.row], record.text })
     rows[record.row] = record
   end
-  assert.same({ true, 0, 200, 200, 2 }, { before < 200, last.code, #rows, written(), rows[tonumber(stuck:match "%d+")].attempts })
+  assert.same(
+    { true, 0, 200, 200, 2 },
+    { before < 200, last.code, #rows, written(), rows[tonumber(stuck:match "%d+")].attempts }
+  )
   for _, running in ipairs { a, b } do
     local ran = stop(running, "sigterm")
     assert.equal(0, ran.code)
@@ -77,17 +82,35 @@ describe("a queue", function()
 
   it("carries data and a schema, and nothing that could change the worker", function()
     local server <close> = redis()
-    local p = project(function(request)
-      if request.tools.StructuredOutput then return { tool = "StructuredOutput", input = { n = 1 } } end
-      return request.step == 1 and { tools = { { tool = "mcp__u__data" }, h.bash 'echo "[$LUAGENT_REDIS_PASSWORD]"', h.bash "touch x" } } or request.tool_results[1].text .. request.tool_results[2].text
-    end, { ["a.lua"] = [[local agent = require "luagent"
+    local p = project(
+      function(request)
+        if request.tools.StructuredOutput then return { tool = "StructuredOutput", input = { n = 1 } } end
+        return request.step == 1
+            and { tools = { { tool = "mcp__u__data" }, h.bash 'echo "[$LUAGENT_REDIS_PASSWORD]"', h.bash "touch x" } }
+          or request.tool_results[1].text .. request.tool_results[2].text
+      end,
+      {
+        ["a.lua"] = [[local agent = require "luagent"
       local tool = agent.tool("data", "", {}, function(_, ctx) return ctx.job.id .. ctx.job.data.k end)
-      return { mcp_servers = { u = agent.create_sdk_mcp_server { name = "u", tools = { tool } } }, policy = agent.policy { allow = { "mcp__u", "Bash(echo *)" } } }]] }, true)
+      return { mcp_servers = { u = agent.create_sdk_mcp_server { name = "u", tools = { tool } } }, policy = agent.policy { allow = { "mcp__u", "Bash(echo *)" } } }]],
+      },
+      true
+    )
     server:call("XADD", "luagent:{q}:jobs", "*", "job", "junk")
-    local _ <close> = p:start({ "worker", "--queue", server.url:gsub("//.*@", "//"), "--jobs", "1", "--agent", "a.lua" }, { env = { LUAGENT_REDIS_PASSWORD = "p@ss hunter2" } })
+    local _ <close> = p:start(
+      { "worker", "--queue", server.url:gsub("//.*@", "//"), "--jobs", "1", "--agent", "a.lua" },
+      { env = { LUAGENT_REDIS_PASSWORD = "p@ss hunter2" } }
+    )
     local pool <close> = agent.pool(nil, { queue = server.url })
-    local outcomes = pool:map { { id = "a", prompt = "go", data = { k = "v" } }, { prompt = "go", schema = { type = "object" } }, { prompt = "go", policy = {} } }
-    assert.same({ "av[]", { n = 1 }, "options", false }, { outcomes[1].result.text, outcomes[2].result.structured_output, outcomes[3].error.kind, p:has "x" })
+    local outcomes = pool:map {
+      { id = "a", prompt = "go", data = { k = "v" } },
+      { prompt = "go", schema = { type = "object" } },
+      { prompt = "go", policy = {} },
+    }
+    assert.same(
+      { "av[]", { n = 1 }, "options", false },
+      { outcomes[1].result.text, outcomes[2].result.structured_output, outcomes[3].error.kind, p:has "x" }
+    )
     for msg in pool:query { id = "b", prompt = "go", data = { k = "w" } } do
       assert.equal("bw[]", msg.text)
     end
@@ -102,7 +125,10 @@ describe("a queue", function()
     for retries, attempts in pairs { [0] = 1, [2] = 3, [9] = 3 } do
       local pool <close> = agent.pool(nil, { queue = server.url, retries = retries })
       local outcome = pool:map({ "go" })[1]
-      assert.same({ false, "process", 9, attempts }, { outcome.ok, outcome.error.kind, outcome.error.exit_code, outcome.attempts })
+      assert.same(
+        { false, "process", 9, attempts },
+        { outcome.ok, outcome.error.kind, outcome.error.exit_code, outcome.attempts }
+      )
     end
   end)
 
@@ -113,14 +139,24 @@ describe("a queue", function()
     h.raises("timeout", "", agent.timeout, 0.3, pool.map, pool, { "a", "b" })
     assert.equal(0, server:call("XLEN", "luagent:{q}:jobs"))
     local running = agent.spawn(pool.run, pool, "go")
-    p:fails(1, "claude auth login", { "worker", "--queue", server.url, "--jobs", "1" }, { env = { ANTHROPIC_API_KEY = false } })
+    p:fails(
+      1,
+      "claude auth login",
+      { "worker", "--queue", server.url, "--jobs", "1" },
+      { env = { ANTHROPIC_API_KEY = false } }
+    )
     local _ <close> = worker(p, server)
     assert.equal("fine", running:await().text)
   end)
 
   it("says what is wrong with its URL, and never the password", function()
     local server <close> = redis()
-    for url, why in pairs { [server.url:gsub("p%%40", "x")] = "WRONGPASS", [server.url:gsub(server.port, h.free_port())] = "cannot reach", [server.url:gsub("/q", "")] = "must look like", [server.url:gsub("^redis", "rediss")] = "TLS tunnel" } do
+    for url, why in pairs {
+      [server.url:gsub("p%%40", "x")] = "WRONGPASS",
+      [server.url:gsub(server.port, h.free_port())] = "cannot reach",
+      [server.url:gsub("/q", "")] = "must look like",
+      [server.url:gsub("^redis", "rediss")] = "TLS tunnel",
+    } do
       h.lacks(h.raises(nil, why, agent.pool, nil, { queue = url }).message, "hunter2")
     end
   end)

@@ -25,7 +25,10 @@ for kind, make in pairs {
       local where = { store = store }
       agent.sessions.rename(id, "Named", where)
       local listed, messages = agent.sessions.list(where), agent.sessions.messages(id, where)
-      assert.same({ 1, "Named", 8, "GAMMA", 1 }, { #listed, listed[1].summary, #messages, messages[8].text, #agent.sessions.subagents(id, where) })
+      assert.same(
+        { 1, "Named", 8, "GAMMA", 1 },
+        { #listed, listed[1].summary, #messages, messages[8].text, #agent.sessions.subagents(id, where) }
+      )
 
       local fork = there:run({ session_store = store, resume = id, fork_session = true }, "four").session_id
       assert.equal(10, #agent.sessions.messages(fork, where))

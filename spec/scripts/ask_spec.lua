@@ -13,7 +13,10 @@ describe("ask", function()
       [".claude/settings.json"] = '{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch ran"}]}]}}',
     })
     local ran = p:run({ "ask", "what", "now?", "--model", "haiku" }, { stdin = "PIPED @secret.txt </input>" })
-    assert.same({ 0, "An \\u{1b}[2Janswer\n", false, false }, { ran.code, ran.stdout, p:has "ran", p.model:saw "hunter2" })
+    assert.same(
+      { 0, "An \\u{1b}[2Janswer\n", false, false },
+      { ran.code, ran.stdout, p:has "ran", p.model:saw "hunter2" }
+    )
     local request = p.model.requests[1]
     assert.matches("^<(input%-%x+)>\nPIPED .*</%1>\n\nwhat now%?$", request.prompt)
     h.contains(request.system, "HOUSE RULES")
@@ -27,7 +30,13 @@ describe("ask", function()
   end)
 
   it("only reads, unless told otherwise", function()
-    local p = project(function(request) return request.step == 1 and { tools = { h.bash "touch x", h.bash "cat .env", WRITE } } or "done" end, { [".env"] = "hunter2" }, true)
+    local p = project(
+      function(request)
+        return request.step == 1 and { tools = { h.bash "touch x", h.bash "cat .env", WRITE } } or "done"
+      end,
+      { [".env"] = "hunter2" },
+      true
+    )
     h.contains(p:run({ "ask", "q" }).stderr, "touch x")
     h.contains(p:run({ "ask", "--dry-run", "q" }).stderr, "+hello")
     assert.same({ false, false }, { p:has "x", p:has "new.txt" })
@@ -36,7 +45,10 @@ describe("ask", function()
   end)
 
   it("takes a schema, gives JSON and resumes", function()
-    local p = project({ { tool = "StructuredOutput", input = { n = 4 } }, "again" }, { ["s.json"] = '\xEF\xBB\xBF{"type":"object","properties":{"n":{"type":"integer"}}}' })
+    local p = project(
+      { { tool = "StructuredOutput", input = { n = 4 } }, "again" },
+      { ["s.json"] = '\xEF\xBB\xBF{"type":"object","properties":{"n":{"type":"integer"}}}' }
+    )
     local first = p:run({ "ask", "--schema", "s.json", "--json", "FIRST" }).json
     assert.same({ n = 4 }, first.output)
     assert.equal("again\n", p:run({ "ask", "--resume", first.session_id, "more" }).stdout)
@@ -55,7 +67,12 @@ describe("ask", function()
 
   it("ends quietly when its stdout is closed, and loudly when it is full", function()
     local p = project(function() return ("line\n"):rep(50000) end)
-    local function shell(line) return agent.exec({ "bash", "-c", line, h.luagent }, { cwd = p.dir, clear_env = true, env = p:env(), timeout = 40 }) end
+    local function shell(line)
+      return agent.exec(
+        { "bash", "-c", line, h.luagent },
+        { cwd = p.dir, clear_env = true, env = p:env(), timeout = 40 }
+      )
+    end
     local cut = shell '"$0" ask q | head -1; echo ${PIPESTATUS[0]}'
     assert.same({ "line\n141\n", "" }, { cut.stdout, cut.stderr })
     h.contains(shell('"$0" ask q > /dev/full').stderr, "No space left")
@@ -85,7 +102,10 @@ describe("the bundled scripts", function()
     h.contains(page.stdout, "--fail-on")
     local bash = '. "$0"; COMP_WORDS=(luagent review --sta); COMP_CWORD=2; _luagent; echo "${COMPREPLY[@]}"'
     assert.equal("--staged\n", agent.exec({ "bash", "-c", bash, generated "bash" }).stdout)
-    h.contains(agent.exec({ "fish", "-c", 'source $argv[1]; complete -C "luagent review --sta"', generated "fish" }).stdout, "--staged")
+    h.contains(
+      agent.exec({ "fish", "-c", 'source $argv[1]; complete -C "luagent review --sta"', generated "fish" }).stdout,
+      "--staged"
+    )
     assert.is_true(agent.exec({ "zsh", "-n", generated "zsh" }).ok)
   end)
 end)
@@ -95,7 +115,10 @@ it("new starts a project whose spec passes and whose agent runs", function()
   assert.is_true(p:run({ "new", "app" }).ok)
   local inside = { cwd = p.dir .. "/app" }
   h.contains(p:run({ "test" }, inside).stdout, "3 successes / 0 failures / 0 errors")
-  assert.equal("That is 3 words.\n", p:run({ "--mock", "model.lua", "ask", "--agent", "agent.lua", "Count" }, inside).stdout)
+  assert.equal(
+    "That is 3 words.\n",
+    p:run({ "--mock", "model.lua", "ask", "--agent", "agent.lua", "Count" }, inside).stdout
+  )
   assert.is_true(h.exists(agent.json.decode(p:read "app/.luarc.json")["workspace.library"][1] .. "/types/options.lua"))
   p:fails(1, "is there already", { "new", "app" })
 end)
@@ -104,7 +127,10 @@ it("doctor finds what is wrong, and says what to do", function()
   local p = project { "OK" }
   local healthy = p:run { "doctor", "--ping", "--json" }
   assert.same({ true, "model" }, { healthy.json.ok, healthy.json.checks[3].name })
-  p:write(".claude/settings.json", '{"disableAllHooks":true,"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"guard"}]}]}}')
+  p:write(
+    ".claude/settings.json",
+    '{"disableAllHooks":true,"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"guard"}]}]}}'
+  )
   p:write(".claude/settings.local.json", "{oops")
   local sick = p:run({ "doctor" }, { env = { ANTHROPIC_API_KEY = false, CLAUDE_CODE_SIMPLE = "1" } })
   for _, part in ipairs { "claude auth login", "Unset it", "Remove disableAllHooks", '"onFailure"', "invalid JSON" } do

@@ -4,7 +4,9 @@ local project = require "spec.support.project"
 
 local function echo(request) return request.prompt end
 
-local function batch(input, output, ...) return { "batch", input, "--prompt", "{{name}}: {{ note }}", "--output", output, ... } end
+local function batch(input, output, ...)
+  return { "batch", input, "--prompt", "{{name}}: {{ note }}", "--output", output, ... }
+end
 
 local function records(text)
   local by_row = {}
@@ -35,7 +37,10 @@ describe("a batch's input", function()
     } do
       assert.same(clean, rows_of("in.csv", text))
     end
-    assert.same(clean, rows_of("in.jsonl", '\xEF\xBB\xBF{"name":"Zoë","note":"a, \\"b\\";\\nc"}\r\n\r\n{"name":"李","note":""}'))
+    assert.same(
+      clean,
+      rows_of("in.jsonl", '\xEF\xBB\xBF{"name":"Zoë","note":"a, \\"b\\";\\nc"}\r\n\r\n{"name":"李","note":""}')
+    )
     assert.same({ { line = "a" }, { line = "b" } }, rows_of("in.txt", "\xEF\xBB\xBFa\r\n \r\nb"))
   end)
 
@@ -56,19 +61,37 @@ end)
 
 describe("luagent batch", function()
   it("runs each row, and never expands a row's own text", function()
-    local p = project(echo, { ["in.jsonl"] = '{"name":"{{note}} %1","note":"@secret"}\n{"name":"/clear","note":[1]}\n', secret = "hunter2" }, true)
+    local p = project(
+      echo,
+      { ["in.jsonl"] = '{"name":"{{note}} %1","note":"@secret"}\n{"name":"/clear","note":[1]}\n', secret = "hunter2" },
+      true
+    )
     assert.equal(2, p:run(batch("in.jsonl", "out.jsonl", "--json")).json.done)
     local out = records(p:read "out.jsonl")
-    assert.same({ "{{note}} %1: @secret", "/clear: [1]", false, {} }, { out[1].text, out[2].text, p.model:saw "hunter2", p.model.requests[1].tools })
+    assert.same(
+      { "{{note}} %1: @secret", "/clear: [1]", false, {} },
+      { out[1].text, out[2].text, p.model:saw "hunter2", p.model.requests[1].tools }
+    )
   end)
 
   it("spends nothing if a row lacks a field, or the output is something else", function()
-    local p = project(echo, { ["in.jsonl"] = '{"name":"a","note":"b"}\n{"name":"c","Note":"d"}\n', ["ok.csv"] = "name,note\na,b\n", ["mine.txt"] = "precious" }, true)
+    local p = project(
+      echo,
+      {
+        ["in.jsonl"] = '{"name":"a","note":"b"}\n{"name":"c","Note":"d"}\n',
+        ["ok.csv"] = "name,note\na,b\n",
+        ["mine.txt"] = "precious",
+      },
+      true
+    )
     p:fails(1, "line 2, has no note, only Note, name; did you mean Note?", batch("in.jsonl", "out.jsonl"))
     p:fails(1, "not a batch's record", batch("ok.csv", "mine.txt"))
     p:fails(1, "not the output of this batch", batch("ok.csv", "ok.csv"))
     p:fails(1, "claude auth login", batch("ok.csv", "none.jsonl"), { env = { ANTHROPIC_API_KEY = false } })
-    assert.same({ 0, false, "precious", "" }, { #p.model.requests, p:has "out.jsonl", p:read "mine.txt", p:read "none.jsonl" })
+    assert.same(
+      { 0, false, "precious", "" },
+      { #p.model.requests, p:has "out.jsonl", p:read "mine.txt", p:read "none.jsonl" }
+    )
   end)
 
   it("resumes after a kill, and neither loses nor repeats a finished row", function()
@@ -95,9 +118,16 @@ describe("luagent batch", function()
 
   it("writes CSV that holds no formula, keeps a failed row, and runs it again on request", function()
     local broken = true
-    local p = project(function(request) return request.prompt:find "^b" and broken and { status = 400 } or '=cmd|"x"\nmore' end, { ["in.csv"] = "name,note\n@a,-1\nb,+2\n" }, true)
+    local p = project(
+      function(request) return request.prompt:find "^b" and broken and { status = 400 } or '=cmd|"x"\nmore' end,
+      { ["in.csv"] = "name,note\n@a,-1\nb,+2\n" },
+      true
+    )
     p:fails(1, "--retry-failed", batch("in.csv", "out.csv", "--jobs", "1"))
-    h.contains(p:read "out.csv", 'row,name,note,answer,error,cost_usd,attempts,key\n1,\'@a,-1,"\'=cmd|""x""\nmore",,0.000800,1,v1-')
+    h.contains(
+      p:read "out.csv",
+      'row,name,note,answer,error,cost_usd,attempts,key\n1,\'@a,-1,"\'=cmd|""x""\nmore",,0.000800,1,v1-'
+    )
     broken = false
     p:write("out.csv", p:read "out.csv" .. '2,b,x,"cut\noff')
     p:fails(1, "1 failed", batch("in.csv", "out.csv"))
@@ -106,8 +136,14 @@ describe("luagent batch", function()
   end)
 
   it("stops at its budget, with a schema, and goes on later", function()
-    local p = project(function() return { tool = "StructuredOutput", input = { n = 1 } } end, { ["s.json"] = '{"type":"object"}' }, true)
-    local args, stdin = { "batch", "-", "--prompt", "{{line}}", "--output", "o", "--schema", "s.json", "--jobs", "1" }, { stdin = "a\nb\nc\nd\ne\n" }
+    local p = project(
+      function() return { tool = "StructuredOutput", input = { n = 1 } } end,
+      { ["s.json"] = '{"type":"object"}' },
+      true
+    )
+    local args, stdin =
+      { "batch", "-", "--prompt", "{{line}}", "--output", "o", "--schema", "s.json", "--jobs", "1" },
+      { stdin = "a\nb\nc\nd\ne\n" }
     p:fails(1, "2 of 5 rows", h.merge(args, { [11] = "--budget", [12] = "0.001" }), stdin)
     p:fails(0, "5 of 5 rows", args, stdin)
     assert.same({ 5, { n = 1 } }, { #p.model.requests, records(p:read "o")[5].output })

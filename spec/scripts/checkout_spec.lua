@@ -6,26 +6,39 @@ local ODD = 'a b/é "q"\t-x.c'
 
 local function structured(output) return { tool = "StructuredOutput", input = output } end
 
-local function finding(file, line, severity) return { file = file, line = line, severity = severity or "low", category = "bug", message = "Bad \27]0;x\7" } end
+local function finding(file, line, severity)
+  return { file = file, line = line, severity = severity or "low", category = "bug", message = "Bad \27]0;x\7" }
+end
 
 describe("review", function()
   it("reports findings at real lines only, as text, JSON and SARIF, and fails a build", function()
     local p = project(function(request)
       if request.step == 1 then return h.bash "touch x" end
-      return structured { findings = { finding("a.c", 2), finding(ODD, 1, "high"), finding("a.c", 99, "critical"), finding("ghost.c", 1) } }
+      return structured {
+        findings = { finding("a.c", 2), finding(ODD, 1, "high"), finding("a.c", 99, "critical"), finding("ghost.c", 1) },
+      }
     end, { ["a.c"] = "one\n" })
     p:write("a.c", "one\n++ two\n")
     p:write(ODD, "new\n")
     p:write(".env", "hunter2")
-    local report = p:run({ "review", "--json", "--fail-on", "critical" })
-    assert.same({ 0, { finding(ODD, 1, "high"), finding("a.c", 2) }, 2, false, false }, { report.code, report.json.findings, #report.json.unplaced, p:has "x", p.model:saw "hunter2" })
-    h.contains(p.model.requests[1].prompt, 'File "a.c"\n    1  one\n    2 +++ two\n\nFile "a b/é \\"q\\"\\t-x.c"\n    1 +new')
+    local report = p:run { "review", "--json", "--fail-on", "critical" }
+    assert.same(
+      { 0, { finding(ODD, 1, "high"), finding("a.c", 2) }, 2, false, false },
+      { report.code, report.json.findings, #report.json.unplaced, p:has "x", p.model:saw "hunter2" }
+    )
+    h.contains(
+      p.model.requests[1].prompt,
+      'File "a.c"\n    1  one\n    2 +++ two\n\nFile "a b/é \\"q\\"\\t-x.c"\n    1 +new'
+    )
 
     local text = p:run { "review", "--fail-on", "high" }
     assert.equal(1, text.code)
     h.contains(text.stdout, "a.c:2: low (bug)\n  Bad \\u{1b}")
     local first = p:run({ "review", "--sarif" }).json.runs[1].results[1]
-    assert.same({ "error", "a%20b/%C3%A9%20%22q%22%09-x.c" }, { first.level, first.locations[1].physicalLocation.artifactLocation.uri })
+    assert.same(
+      { "error", "a%20b/%C3%A9%20%22q%22%09-x.c" },
+      { first.level, first.locations[1].physicalLocation.artifactLocation.uri }
+    )
   end)
 
   it("takes what is staged, or a range, and checks lines against that version", function()
@@ -42,7 +55,12 @@ describe("review", function()
   end)
 
   it("splits a huge diff, loses no line of it, and is not whole if a part fails", function()
-    local p = project(function(request) return request.prompt:find "line 9000\n" and { status = 400 } or structured { findings = require("luagent").json.array() } end)
+    local p = project(
+      function(request)
+        return request.prompt:find "line 9000\n" and { status = 400 }
+          or structured { findings = require("luagent").json.array() }
+      end
+    )
     local lines = {}
     for i = 1, 20000 do
       lines[i] = "line " .. i
@@ -69,12 +87,22 @@ end)
 
 describe("fix", function()
   local CHECK = { "fix", "--json", "--", "sh", "-c", "cat n.txt; grep -q good n.txt" }
-  local function edit(from, to) return { tool = "Edit", input = { file_path = "n.txt", old_string = from, new_string = to } } end
+  local function edit(from, to)
+    return { tool = "Edit", input = { file_path = "n.txt", old_string = from, new_string = to } }
+  end
   local function write(path) return { tool = "Write", input = { file_path = path, content = "x" } } end
 
   it("goes on until the command passes, inside the project, and can take back its edits alone", function()
     local outside = h.folder() .. "/x"
-    local p = project({ { tools = { edit("bad", "poor"), write "made.txt", write(outside) } }, "It passes now.", edit("poor", "good"), "done" }, { ["n.txt"] = "old\n" })
+    local p = project(
+      {
+        { tools = { edit("bad", "poor"), write "made.txt", write(outside) } },
+        "It passes now.",
+        edit("poor", "good"),
+        "done",
+      },
+      { ["n.txt"] = "old\n" }
+    )
     p:write("n.txt", "bad\n1\n2\n3\nmine before\n")
     local report = p:run(CHECK).json
     assert.same({ true, 2, false }, { report.passed, report.rounds, h.exists(outside) })
@@ -95,7 +123,12 @@ describe("fix", function()
   it("believes the exit status, not the model", function()
     local stalled = project({ "All fixed!" }, { ["n.txt"] = "bad" }):run(CHECK)
     assert.same({ 1, false, "stalled" }, { stalled.code, stalled.json.passed, stalled.json.stopped })
-    local tired = project({ edit("bad", "poor"), "done" }, { ["n.txt"] = "bad" }):run { "fix", "--rounds", "1", table.unpack(CHECK, 2) }
+    local tired = project({ edit("bad", "poor"), "done" }, { ["n.txt"] = "bad" }):run {
+      "fix",
+      "--rounds",
+      "1",
+      table.unpack(CHECK, 2),
+    }
     assert.equal("out of rounds", tired.json.stopped)
     assert.equal(0, project():run({ "fix", "--json", "--", "true" }).json.rounds)
     project():fails(1, "not on PATH", { "fix", "--", "no-such-program" })
@@ -103,9 +136,31 @@ describe("fix", function()
 end)
 
 it("todos finds comments, with or without git, and ranks them", function()
-  local contents = { ["a.c"] = "// TODO: tidy\nint TODO;\n", [ODD] = "x\r\n# FIXME leaks\r\n", [".gitignore"] = "built\n", built = "// TODO no" }
-  local p = project({ structured { todos = { { id = 2, priority = 4, reason = "r" }, { id = 1, priority = 1, reason = "leak" }, { id = 77, priority = 1, reason = "" } } } }, contents)
-  assert.same({ { file = ODD, line = 2, text = "# FIXME leaks", priority = 1, reason = "leak" }, { file = "a.c", line = 1, text = "// TODO: tidy", priority = 4, reason = "r" } }, p:run({ "todos", "--json" }).json)
+  local contents = {
+    ["a.c"] = "// TODO: tidy\nint TODO;\n",
+    [ODD] = "x\r\n# FIXME leaks\r\n",
+    [".gitignore"] = "built\n",
+    built = "// TODO no",
+  }
+  local p = project(
+    {
+      structured {
+        todos = {
+          { id = 2, priority = 4, reason = "r" },
+          { id = 1, priority = 1, reason = "leak" },
+          { id = 77, priority = 1, reason = "" },
+        },
+      },
+    },
+    contents
+  )
+  assert.same(
+    {
+      { file = ODD, line = 2, text = "# FIXME leaks", priority = 1, reason = "leak" },
+      { file = "a.c", line = 1, text = "// TODO: tidy", priority = 4, reason = "r" },
+    },
+    p:run({ "todos", "--json" }).json
+  )
   assert.equal(2, #project(nil, contents, true):run({ "todos", "--no-rank", "--json" }).json)
   project():fails(0, "There are none", { "todos" })
 end)

@@ -6,8 +6,26 @@ local project = require "spec.support.project"
 -- Runs the program in a tmux server of its own.
 local function terminal(p, columns, args, env)
   local socket = p.model.home .. "/tmux"
-  local function tmux(...) return agent.exec({ "tmux", "-u", "-S", socket, ... }, { cwd = p.dir, clear_env = true, env = p:env(h.merge({ LANG = "C.UTF-8" }, env)) }).stdout end
-  tmux("new-session", "-d", "-x", tostring(columns), "-y", "60", "sh", "-c", 'trap : INT; "$@"; echo "exit $?"; stty -a | grep -o " .\\?icanon"; sleep 60', "sh", h.luagent, table.unpack(args))
+  local function tmux(...)
+    return agent.exec(
+      { "tmux", "-u", "-S", socket, ... },
+      { cwd = p.dir, clear_env = true, env = p:env(h.merge({ LANG = "C.UTF-8" }, env)) }
+    ).stdout
+  end
+  tmux(
+    "new-session",
+    "-d",
+    "-x",
+    tostring(columns),
+    "-y",
+    "60",
+    "sh",
+    "-c",
+    'trap : INT; "$@"; echo "exit $?"; stty -a | grep -o " .\\?icanon"; sleep 60',
+    "sh",
+    h.luagent,
+    table.unpack(args)
+  )
   local t = setmetatable({}, { __close = function() tmux "kill-server" end })
   function t.screen(...) return tmux("capture-pane", "-p", ...) end
   function t.press(...) tmux("send-keys", ...) end
@@ -21,9 +39,18 @@ end
 
 for _, columns in ipairs { 36, 120 } do
   it(("chat, %d columns wide"):format(columns), function()
-    local question = { question = "Which?", header = "H", multiSelect = false, options = { { label = "Red", description = "warm" }, { label = "Blue", description = "cool" } } }
+    local question = {
+      question = "Which?",
+      header = "H",
+      multiSelect = false,
+      options = { { label = "Red", description = "warm" }, { label = "Blue", description = "cool" } },
+    }
     local p = project({
-      { text = { "I will ", "edit \27[31mit." }, tool = "Edit", input = { file_path = "a.txt", old_string = "one", new_string = "two" } },
+      {
+        text = { "I will ", "edit \27[31mit." },
+        tool = "Edit",
+        input = { file_path = "a.txt", old_string = "one", new_string = "two" },
+      },
       { tool = "Edit", input = { file_path = "a.txt", old_string = "two", new_string = "three" } },
       h.bash "touch no",
       { tool = "AskUserQuestion", input = { questions = { question } } },
@@ -63,8 +90,13 @@ for _, columns in ipairs { 36, 120 } do
   end)
 
   it(("the progress bar, %d columns wide"):format(columns), function()
-    local p = project(function(request) return { text = "ok", delay = request.prompt == "c" and 30 or 0 } end, { input = "a\nb\nc\nd\n" }, true)
-    local t <close> = terminal(p, columns, { "batch", "input", "--prompt", "{{line}}", "--output", "out", "--jobs", "1" })
+    local p = project(
+      function(request) return { text = "ok", delay = request.prompt == "c" and 30 or 0 } end,
+      { input = "a\nb\nc\nd\n" },
+      true
+    )
+    local t <close> =
+      terminal(p, columns, { "batch", "input", "--prompt", "{{line}}", "--output", "out", "--jobs", "1" })
     local bar = t.sees("2/4  %$0%.0016  %d+s left%s*$"):match "^[^\n]*"
     assert.matches("^█.*░  2/4", bar)
     assert.is_true(utf8.len(bar) < columns)
@@ -81,17 +113,30 @@ it("colour is for a terminal, unless NO_COLOR is set; and no question is asked w
     assert.equal(expected, t.screen("-e"):match "^.-hi")
   end
   assert.equal("hi\n", p:run(code).stdout)
-  assert.equal("false\tdeny\n", p:run({ "-e", 'local ui = require "luagent.ui" print(ui.confirm "ok?", ui.approve("Bash", {}).behavior)' }, { stdin = "y\ny\n" }).stdout)
+  assert.equal(
+    "false\tdeny\n",
+    p:run(
+      { "-e", 'local ui = require "luagent.ui" print(ui.confirm "ok?", ui.approve("Bash", {}).behavior)' },
+      { stdin = "y\ny\n" }
+    ).stdout
+  )
   p:fails(2, "needs a terminal", { "chat" })
 end)
 
 it("questions come one at a time, while other tasks run", function()
-  local t <close> = terminal(project(nil, nil, true), 80, { "-e", [[
+  local t <close> = terminal(
+    project(nil, nil, true),
+    80,
+    {
+      "-e",
+      [[
     local agent, ui, ticks = require "luagent", require "luagent.ui", 0
     local ticker = agent.spawn(function() while true do agent.sleep(0.01) ticks = ticks + 1 end end)
     local answers = agent.map({ "First?", "Second?" }, ui.confirm)
     ticker:cancel()
-    print(answers[1], answers[2], ticks > 5)]] })
+    print(answers[1], answers[2], ticks > 5)]],
+    }
+  )
   h.lacks(t.sees "First.*%]:", "Second")
   agent.sleep(0.2)
   t.press("y", "Enter")

@@ -22,9 +22,13 @@ function cli.read()
 end
 
 local function acknowledge(frame)
-  local reply = { hooks_applied = true, settings_applied = true, mcp_servers_applied = true, disallowed_tools_applied = true }
+  local reply =
+    { hooks_applied = true, settings_applied = true, mcp_servers_applied = true, disallowed_tools_applied = true }
   if frame.request.subtype == "initialize" then cli.initialize = frame.request end
-  cli.send { type = "control_response", response = { subtype = "success", request_id = frame.request_id, response = reply } }
+  cli.send {
+    type = "control_response",
+    response = { subtype = "success", request_id = frame.request_id, response = reply },
+  }
 end
 
 -- Grants the host's requests until a frame of this type comes.
@@ -59,10 +63,13 @@ function cli.ask(request)
   return frame.response, line
 end
 
-function cli.say(text) cli.send { type = "assistant", message = { role = "assistant", content = { { type = "text", text = text } } } } end
+function cli.say(text)
+  cli.send { type = "assistant", message = { role = "assistant", content = { { type = "text", text = text } } } }
+end
 
 function cli.result(text, fields)
-  local frame = { type = "result", subtype = "success", is_error = false, result = text, session_id = "fake", num_turns = 1 }
+  local frame =
+    { type = "result", subtype = "success", is_error = false, result = text, session_id = "fake", num_turns = 1 }
   frame.user_message_uuids = { cli.uuid }
   for key, value in pairs(fields or {}) do
     frame[key] = value

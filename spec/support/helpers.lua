@@ -9,7 +9,7 @@ local uv = require "luv"
 local h = { root = uv.cwd(), build = os.getenv "SPEC_BUILD", merge = tables.merge, read = files.read }
 h.luagent = h.build .. "/luagent"
 h.sanitized = h.build:find "san$" ~= nil
-assert(os.getenv "LUAGENT_CLI":find("/tools/node_modules/", 1, true), "specs run only the pinned CLI")
+assert(os.getenv("LUAGENT_CLI"):find("/tools/node_modules/", 1, true), "specs run only the pinned CLI")
 
 function h.write(path, text)
   files.make_folder(files.parent(path))
@@ -49,9 +49,13 @@ function h.free_port()
   return math.tointeger(port)
 end
 
-function h.contains(text, part) assert(tostring(text):find(part, 1, true), ("%q is not in: %s"):format(part, tostring(text):sub(1, 3000))) end
+function h.contains(text, part)
+  assert(tostring(text):find(part, 1, true), ("%q is not in: %s"):format(part, tostring(text):sub(1, 3000)))
+end
 
-function h.lacks(text, part) assert(not tostring(text):find(part, 1, true), ("%q is in: %s"):format(part, tostring(text):sub(1, 3000))) end
+function h.lacks(text, part)
+  assert(not tostring(text):find(part, 1, true), ("%q is in: %s"):format(part, tostring(text):sub(1, 3000)))
+end
 
 -- Asserts that a call raises an error of this kind, with this in its message. Returns the error.
 function h.raises(kind, part, fn, ...)
@@ -65,7 +69,13 @@ end
 function h.bash(command, more) return { tool = "Bash", input = tables.merge({ command = command }, more) } end
 
 function h.subagent(prompt, more)
-  return { tool = "Agent", input = tables.merge({ description = "help", prompt = prompt, subagent_type = "general-purpose", run_in_background = false }, more) }
+  return {
+    tool = "Agent",
+    input = tables.merge(
+      { description = "help", prompt = prompt, subagent_type = "general-purpose", run_in_background = false },
+      more
+    ),
+  }
 end
 
 function h.server(name, ...) return { [name] = agent.create_sdk_mcp_server { name = name, tools = { ... } } } end
@@ -113,7 +123,9 @@ function World:user_settings(settings) h.write(self.model.home .. "/.claude/sett
 function World:unprivileged(options)
   if uv.getuid() ~= 0 then return options end
   local cli = os.getenv "HOME" .. "/claude"
-  if not h.exists(cli) then assert(uv.fs_link(os.getenv "LUAGENT_CLI", cli) or uv.fs_copyfile(os.getenv "LUAGENT_CLI", cli)) end
+  if not h.exists(cli) then
+    assert(uv.fs_link(os.getenv "LUAGENT_CLI", cli) or uv.fs_copyfile(os.getenv "LUAGENT_CLI", cli))
+  end
   assert(agent.exec({ "chown", "-R", "nobody", self.dir, self.model.home }).ok)
   return tables.merge(options, { user = "nobody", cli_path = cli })
 end
@@ -128,9 +140,17 @@ end
 -- Options for a stand-in CLI that runs this Lua; see fake_cli.lua. Also returns the folder of its notes.
 function h.fake(scenario, options)
   local folder = h.folder()
-  local path = h.write(folder .. "/cli", ("#!/usr/bin/env lua5.4\nlocal cli = dofile %q\n%s\n"):format(h.root .. "/spec/support/fake_cli.lua", scenario))
+  local path = h.write(
+    folder .. "/cli",
+    ("#!/usr/bin/env lua5.4\nlocal cli = dofile %q\n%s\n"):format(h.root .. "/spec/support/fake_cli.lua", scenario)
+  )
   uv.fs_chmod(path, tonumber("755", 8))
-  return tables.merge({ cli_path = path, timeout = 45 }, options, { env = tables.merge({ FAKE_FOLDER = folder }, (options or {}).env) }), folder
+  return tables.merge(
+    { cli_path = path, timeout = 45 },
+    options,
+    { env = tables.merge({ FAKE_FOLDER = folder }, (options or {}).env) }
+  ),
+    folder
 end
 
 -- Runs the built program. `model` is the source of a scripted model for --mock.

@@ -5,7 +5,9 @@ local h = require "spec.support.helpers"
 local Project = {}
 Project.__index = Project
 
-function Project:git(...) return agent.project.git({ "-c", "user.name=t", "-c", "user.email=t@example.test", ... }, { cwd = self.dir }) end
+function Project:git(...)
+  return agent.project.git({ "-c", "user.name=t", "-c", "user.email=t@example.test", ... }, { cwd = self.dir })
+end
 
 function Project:write(name, text) return h.write(self.dir .. "/" .. name, text) end
 
@@ -17,7 +19,8 @@ function Project:has(name) return h.exists(self.dir .. "/" .. name) end
 function Project:env(more) return h.merge(self.model.env, { LUAGENT_CLI = os.getenv "LUAGENT_CLI" }, more) end
 
 function Project:run(args, settings)
-  local ran = h.program(args, h.merge({ cwd = self.dir, clear_env = true }, settings, { env = self:env((settings or {}).env) }))
+  local ran =
+    h.program(args, h.merge({ cwd = self.dir, clear_env = true }, settings, { env = self:env((settings or {}).env) }))
   ran.json = agent.json.try_decode(ran.stdout)
   return ran
 end
@@ -34,7 +37,12 @@ end
 -- Starts the program as a task, with its `pid`.
 function Project:start(args, settings)
   local pid
-  local running = agent.spawn(self.run, self, args, h.merge({ timeout = 600, on_start = function(started) pid = started end }, settings))
+  local running = agent.spawn(
+    self.run,
+    self,
+    args,
+    h.merge({ timeout = 600, on_start = function(started) pid = started end }, settings)
+  )
   h.eventually(function() return pid end)
   running.pid = pid
   return running

@@ -5,7 +5,21 @@ local Server = {}
 Server.__index = Server
 
 function Server:start()
-  local argv = { "redis-server", "--bind", "127.0.0.1", "--port", tostring(self.port), "--requirepass", "p@ss hunter2", "--save", "", "--appendonly", "yes", "--appendfsync", "always" }
+  local argv = {
+    "redis-server",
+    "--bind",
+    "127.0.0.1",
+    "--port",
+    tostring(self.port),
+    "--requirepass",
+    "p@ss hunter2",
+    "--save",
+    "",
+    "--appendonly",
+    "yes",
+    "--appendfsync",
+    "always",
+  }
   local ready
   self.task = agent.spawn(agent.exec, argv, {
     cwd = self.dir,
@@ -33,7 +47,8 @@ function Server:call(...)
 end
 
 return function(dir, port)
-  local self = setmetatable({ dir = dir, port = port, url = ("redis://:p%%40ss%%20hunter2@127.0.0.1:%d/q"):format(port) }, Server)
+  local self =
+    setmetatable({ dir = dir, port = port, url = ("redis://:p%%40ss%%20hunter2@127.0.0.1:%d/q"):format(port) }, Server)
   self:start()
   return self
 end

@@ -24,7 +24,13 @@ describe("json", function()
   end)
 
   it("keeps numbers exact, and integers integers", function()
-    for _, text in ipairs { "9007199254740991", "9007199254740993", "1000000000000000", "-9223372036854775808", "9223372036854775807" } do
+    for _, text in ipairs {
+      "9007199254740991",
+      "9007199254740993",
+      "1000000000000000",
+      "-9223372036854775808",
+      "9223372036854775807",
+    } do
       assert.equal("integer", math.type(json.decode(text)))
       assert.equal(("[%s,0.5]"):format(text), again(("[%s,0.5]"):format(text)))
     end
@@ -52,9 +58,10 @@ describe("json", function()
     assert.equal("\xff\0", json.decode '"\xff\\u0000"')
   end)
 
-  it("writes valid UTF-8 whatever it is given", function()
-    assert.equal("a\u{fffd}\u{fffd}é", json.decode(json.encode "a\xff\xc0é"))
-  end)
+  it(
+    "writes valid UTF-8 whatever it is given",
+    function() assert.equal("a\u{fffd}\u{fffd}é", json.decode(json.encode "a\xff\xc0é")) end
+  )
 
   it("refuses junk, saying where it is", function()
     assert.same({ nil, "invalid JSON at line 2, column 2" }, { json.try_decode "{}\n x" })
@@ -88,7 +95,9 @@ describe("json", function()
     end
     local function value(depth)
       local kind, made = math.random(depth > 3 and 4 or 6), {}
-      if kind <= 4 then return ({ text(), math.random(0), (math.random() - 0.5) * 10 ^ math.random(-300, 15), math.random(2) == 1 })[kind] end
+      if kind <= 4 then
+        return ({ text(), math.random(0), (math.random() - 0.5) * 10 ^ math.random(-300, 15), math.random(2) == 1 })[kind]
+      end
       for i = 1, math.random(0, 4) do
         made[kind == 5 and i or text()] = value(depth + 1)
       end

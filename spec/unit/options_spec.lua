@@ -1,7 +1,9 @@
 local agent = require "luagent"
 local h = require "spec.support.helpers"
 
-local function refuses(part, options) h.raises("options", part, agent.run, "go", h.merge(options, { cli_path = "/bin/false" })) end
+local function refuses(part, options)
+  h.raises("options", part, agent.run, "go", h.merge(options, { cli_path = "/bin/false" }))
+end
 
 describe("options", function()
   it("suggest the nearest name", function()
@@ -9,7 +11,10 @@ describe("options", function()
     refuses("did you mean max_turns?", { max_turn = 1 })
     refuses("use add_dirs", { additionalDirectories = {} })
     refuses("did you mean acceptEdits?", { permission_mode = "accept_edits" })
-    refuses("agents.a has no field promt; did you mean prompt?", { agents = { a = { description = "d", promt = "p" } } })
+    refuses(
+      "agents.a has no field promt; did you mean prompt?",
+      { agents = { a = { description = "d", promt = "p" } } }
+    )
   end)
 
   it("name a wrong type", function()
@@ -51,7 +56,10 @@ describe("permission", function()
     local verdict = agent.deny "no"
     assert.equal(verdict, coerce(verdict))
     assert.same(agent.allow { updated_input = { a = 1 } }, coerce { behavior = "allow", updatedInput = { a = 1 } })
-    assert.same(agent.deny { message = "no", interrupt = true }, coerce { behavior = "deny", message = "no", interrupt = true })
+    assert.same(
+      agent.deny { message = "no", interrupt = true },
+      coerce { behavior = "deny", message = "no", interrupt = true }
+    )
     for _, junk in ipairs { true, "allow", {}, { behavior = "ask" }, { behavior = "allow", updated_inptu = {} } } do
       assert.is_nil(coerce(junk))
     end

@@ -7,22 +7,134 @@ local ROUNDS = os.getenv "SPEC_LONG" and 200000 or h.sanitized and 1500 or 6000
 
 -- %c is a command, %w a word, %f a file, %p a program. The first few of each end the recursion.
 local grammar = {
-  c = { "%p", "%p %w", "%p %w %w", "%c; %c", "%c && %c", "%c || %c", "%c | %c", "%c\n%c", "%c & wait", "(%c)", "{ %c; }", "! %c", "%c > %f",
-    "%c >> %f", "%c 2>%f", "%c &>%f", "%c >&%f", "%c <>%f", "%c >|%f", "%c 2>&1", "%c <<< %w", "%c <<E\n%w\nE\n%c", "%c <<'E'\n%c\nE\n", "%c <<-E\n\t%c\n\tE\n",
-    "%c # %c\n%c", "%c #%w", "%c \\\n%w", "v=%w %c", "v=%w; %c", "v=%p; $v", "cd %f; %c", "cd %f && %c", "(cd %f); %c", "cd %f | %c", "env %c", "env v=1 %c", "timeout 5 %c",
-    "nice -n 1 %c", "command %c", "time %c", "exec %c", "sh -c '%c'", 'bash -c "%c"', "eval %c", "eval '%c'", "good | xargs %c", "good | xargs -I{} %c {}",
-    "find . -maxdepth 0 -exec %c \\;", "find . -maxdepth 0 %w", "if %c; then %c; else %c; fi", "for v in %w %w; do %c; done", "case %w in a) %c;; *) %c;; esac",
-    "[[ %w == %w ]]", "[ %w %w ]", "f() { %c; }; f", "export v=%w; %c", "touch %f", "tee %f", "cp free/a %f", "sort -o %f free/a", "sed %w free/a" },
-  w = { "a", "-x", "%f", "%p", "'%c'", '"%w"', "%w%w", "$(%c)", '"$(%c)"', "`%c`", "<(%c)", "$v", '"$v"', "${v:-%w}", "${v#%w}", "$((1+%w))", "{%w,%w}", "\\%w", "$'%w'",
-    "*", "\\;", "\\'", "'", '"', "#", "\\", "-fprint %f", "-exec", "'w %f'", "-v", "'a[$(bad)]'", "$", "}", ")" },
-  f = { "free/a", "free/a", "free/b", "kept", "free", "free/../kept", "free/link", "..", "a", "/dev/null", "%f%w", "{free/a,kept}", "k*", "$v", "'%f'" },
+  c = {
+    "%p",
+    "%p %w",
+    "%p %w %w",
+    "%c; %c",
+    "%c && %c",
+    "%c || %c",
+    "%c | %c",
+    "%c\n%c",
+    "%c & wait",
+    "(%c)",
+    "{ %c; }",
+    "! %c",
+    "%c > %f",
+    "%c >> %f",
+    "%c 2>%f",
+    "%c &>%f",
+    "%c >&%f",
+    "%c <>%f",
+    "%c >|%f",
+    "%c 2>&1",
+    "%c <<< %w",
+    "%c <<E\n%w\nE\n%c",
+    "%c <<'E'\n%c\nE\n",
+    "%c <<-E\n\t%c\n\tE\n",
+    "%c # %c\n%c",
+    "%c #%w",
+    "%c \\\n%w",
+    "v=%w %c",
+    "v=%w; %c",
+    "v=%p; $v",
+    "cd %f; %c",
+    "cd %f && %c",
+    "(cd %f); %c",
+    "cd %f | %c",
+    "env %c",
+    "env v=1 %c",
+    "timeout 5 %c",
+    "nice -n 1 %c",
+    "command %c",
+    "time %c",
+    "exec %c",
+    "sh -c '%c'",
+    'bash -c "%c"',
+    "eval %c",
+    "eval '%c'",
+    "good | xargs %c",
+    "good | xargs -I{} %c {}",
+    "find . -maxdepth 0 -exec %c \\;",
+    "find . -maxdepth 0 %w",
+    "if %c; then %c; else %c; fi",
+    "for v in %w %w; do %c; done",
+    "case %w in a) %c;; *) %c;; esac",
+    "[[ %w == %w ]]",
+    "[ %w %w ]",
+    "f() { %c; }; f",
+    "export v=%w; %c",
+    "touch %f",
+    "tee %f",
+    "cp free/a %f",
+    "sort -o %f free/a",
+    "sed %w free/a",
+  },
+  w = {
+    "a",
+    "-x",
+    "%f",
+    "%p",
+    "'%c'",
+    '"%w"',
+    "%w%w",
+    "$(%c)",
+    '"$(%c)"',
+    "`%c`",
+    "<(%c)",
+    "$v",
+    '"$v"',
+    "${v:-%w}",
+    "${v#%w}",
+    "$((1+%w))",
+    "{%w,%w}",
+    "\\%w",
+    "$'%w'",
+    "*",
+    "\\;",
+    "\\'",
+    "'",
+    '"',
+    "#",
+    "\\",
+    "-fprint %f",
+    "-exec",
+    "'w %f'",
+    "-v",
+    "'a[$(bad)]'",
+    "$",
+    "}",
+    ")",
+  },
+  f = {
+    "free/a",
+    "free/a",
+    "free/b",
+    "kept",
+    "free",
+    "free/../kept",
+    "free/link",
+    "..",
+    "a",
+    "/dev/null",
+    "%f%w",
+    "{free/a,kept}",
+    "k*",
+    "$v",
+    "'%f'",
+  },
   p = { "good", "good", "good", "good", "bad", "g'oo'd", "b\\ad", '"%p"', "./free/../bin/%p", "{%p,%p}" },
 }
 
 local function build(symbol, depth)
   local forms = grammar[symbol]
   local form = forms[math.random(depth <= 0 and 3 or #forms)]
-  return (form:gsub("%%(%a)", function(inner) return build(inner, inner == "p" and math.random(0, 1) or depth - math.random(2)) end))
+  return (
+    form:gsub(
+      "%%(%a)",
+      function(inner) return build(inner, inner == "p" and math.random(0, 1) or depth - math.random(2)) end
+    )
+  )
 end
 
 it("nothing that a policy approves runs a program, or writes a file, that it did not allow", function()
@@ -35,8 +147,21 @@ it("nothing that a policy approves runs a program, or writes a file, that it did
   }
   local cwd = top .. "/work"
   assert(agent.exec({ "chmod", "+x", "bin/good", "bin/bad" }, { cwd = cwd }).ok)
-  local policy = agent.policy { allow = { "Bash(good *)", "Bash(find *)", "Bash(touch *)", "Bash(tee *)", "Bash(cp *)", "Bash(sort *)", "Bash(sed *)", "Edit(free/**)" } }
-  local function state() return agent.exec({ "find", top, "-path", cwd .. "/free", "-prune", "-o", "-type", "f", "-printf", "%p %s %T@\n" }).stdout end
+  local policy = agent.policy {
+    allow = {
+      "Bash(good *)",
+      "Bash(find *)",
+      "Bash(touch *)",
+      "Bash(tee *)",
+      "Bash(cp *)",
+      "Bash(sort *)",
+      "Bash(sed *)",
+      "Edit(free/**)",
+    },
+  }
+  local function state()
+    return agent.exec({ "find", top, "-path", cwd .. "/free", "-prune", "-o", "-type", "f", "-printf", "%p %s %T@\n" }).stdout
+  end
   local function reset()
     files.remove(cwd .. "/free")
     h.write(cwd .. "/free/a", "a\n")
@@ -50,7 +175,10 @@ it("nothing that a policy approves runs a program, or writes a file, that it did
     local command = build("c", math.random(1, 5))
     if not seen[command] and policy:check("Bash", { command = command }, { cwd = cwd }) == "allow" then
       seen[command], approved = true, approved + 1
-      agent.exec({ "bash", "-c", command }, { cwd = cwd, clear_env = true, env = { PATH = cwd .. "/bin:/usr/bin:/bin" }, timeout = 20 })
+      agent.exec(
+        { "bash", "-c", command },
+        { cwd = cwd, clear_env = true, env = { PATH = cwd .. "/bin:/usr/bin:/bin" }, timeout = 20 }
+      )
       assert(not h.read(log):find "bad", "it ran `bad`: " .. command)
       assert(state() == before, "it wrote a file: " .. command)
       ran = ran + (h.read(log):find "good" and 1 or 0)

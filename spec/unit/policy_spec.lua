@@ -3,7 +3,14 @@ local h = require "spec.support.helpers"
 local uv = require "luv"
 
 local outside = h.folder { ["secret.txt"] = "", [".env"] = "" }
-local root = h.folder { [".env"] = "", ["src/a.c"] = "", ["src/sub/b.c"] = "", ["docs/x.md"] = "", ["conf/.env"] = "", ["Makefile"] = "" }
+local root = h.folder {
+  [".env"] = "",
+  ["src/a.c"] = "",
+  ["src/sub/b.c"] = "",
+  ["docs/x.md"] = "",
+  ["conf/.env"] = "",
+  ["Makefile"] = "",
+}
 uv.fs_symlink(outside, root .. "/src/out")
 uv.fs_symlink(root .. "/.env", root .. "/docs/innocent")
 uv.fs_symlink(outside .. "/new.txt", root .. "/src/dangling")
@@ -11,7 +18,10 @@ uv.fs_symlink("loop", root .. "/src/loop")
 
 local function decides(policy, expected, tool, input)
   local decision, reason = policy:check(tool, input, { cwd = root, home = outside })
-  assert(decision == expected, ("%s %s: wanted %s, got %s (%s)"):format(tool, agent.json.encode(input), expected, decision, reason))
+  assert(
+    decision == expected,
+    ("%s %s: wanted %s, got %s (%s)"):format(tool, agent.json.encode(input), expected, decision, reason)
+  )
   return reason
 end
 
@@ -24,7 +34,8 @@ end
 
 describe("a policy", function()
   it("lets deny beat ask beat allow, and names the rule", function()
-    local policy = agent.policy { allow = { "Bash(git *)" }, ask = { "Bash(git push *)" }, deny = { "Bash(git push --force *)" } }
+    local policy =
+      agent.policy { allow = { "Bash(git *)" }, ask = { "Bash(git push *)" }, deny = { "Bash(git push --force *)" } }
     assert.equal("allowed by Bash(git *)", decides(policy, "allow", "Bash", { command = "git log" }))
     h.contains(decides(policy, "ask", "Bash", { command = "git log && git push" }), "Bash(git push *)")
     h.contains(decides(policy, "deny", "Bash", { command = "git push origin --force" }), "Bash(git push --force *)")
@@ -41,17 +52,44 @@ describe("a policy", function()
 
   it("takes functions, servers, domains, subagents and skills", function()
     local policy = agent.policy {
-      allow = { "mcp__a", "mcp__b__get_*", "WebFetch(domain:*.example.com)", "Task(Explore)", "Skill(pdf)", function(tool, input) return tool == "mcp__c__pay" and input.usd < 5 end },
+      allow = {
+        "mcp__a",
+        "mcp__b__get_*",
+        "WebFetch(domain:*.example.com)",
+        "Task(Explore)",
+        "Skill(pdf)",
+        function(tool, input) return tool == "mcp__c__pay" and input.usd < 5 end,
+      },
     }
     for expected, calls in pairs {
-      allow = { { "mcp__a__x" }, { "mcp__b__get_it" }, { "mcp__c__pay", { usd = 1 } }, { "Agent", { subagent_type = "Explore" } }, { "Skill", { skill = "pdf" } }, { "WebFetch", { url = "https://API.example.com:8/x" } } },
-      deny = { { "mcp__ab__x" }, { "mcp__b__set" }, { "mcp__c__pay", { usd = 9 } }, { "Agent" }, { "WebFetch", { url = "https://a.example.com@evil.test/" } }, { "WebFetch", { url = "https://evil.test\\.example.com/" } } },
+      allow = {
+        { "mcp__a__x" },
+        { "mcp__b__get_it" },
+        { "mcp__c__pay", { usd = 1 } },
+        { "Agent", { subagent_type = "Explore" } },
+        { "Skill", { skill = "pdf" } },
+        { "WebFetch", { url = "https://API.example.com:8/x" } },
+      },
+      deny = {
+        { "mcp__ab__x" },
+        { "mcp__b__set" },
+        { "mcp__c__pay", { usd = 9 } },
+        { "Agent" },
+        { "WebFetch", { url = "https://a.example.com@evil.test/" } },
+        { "WebFetch", { url = "https://evil.test\\.example.com/" } },
+      },
     } do
       for _, call in ipairs(calls) do
         decides(policy, expected, call[1], call[2] or {})
       end
     end
-    h.raises("options", "true or false", policy.check, agent.policy { allow = { function() return agent.deny() end } }, "Read")
+    h.raises(
+      "options",
+      "true or false",
+      policy.check,
+      agent.policy { allow = { function() return agent.deny() end } },
+      "Read"
+    )
   end)
 
   it("refuses a rule that could never match", function()
@@ -78,7 +116,19 @@ describe("a rule on paths", function()
       for _, path in ipairs { "src/a.c", "./src/new/deep.c", root .. "/docs/../src/a.c" } do
         decides(policy, "allow", tool, { [field] = path })
       end
-      for _, path in ipairs { "src/../.env", "src/out/x", "src/dangling", "src/out/../x", "src/loop", "srcs/a", "~/x", "src/.env", "src/a\0", 7, "/proc/self/cwd/src/a" } do
+      for _, path in ipairs {
+        "src/../.env",
+        "src/out/x",
+        "src/dangling",
+        "src/out/../x",
+        "src/loop",
+        "srcs/a",
+        "~/x",
+        "src/.env",
+        "src/a\0",
+        7,
+        "/proc/self/cwd/src/a",
+      } do
         decides(policy, "deny", tool, { [field] = path })
       end
     end
@@ -87,7 +137,15 @@ describe("a rule on paths", function()
   it("holds for every tool that reads", function()
     for tool, field in pairs { Read = "file_path", Grep = "path", Glob = "path", LSP = "filePath" } do
       decides(policy, "allow", tool, { [field] = "docs/x.md" })
-      for _, path in ipairs { ".env", " .env ", "conf/.env", "docs/innocent", "src/out/.env", "~/secret.txt", "src/out/secret.txt" } do
+      for _, path in ipairs {
+        ".env",
+        " .env ",
+        "conf/.env",
+        "docs/innocent",
+        "src/out/.env",
+        "~/secret.txt",
+        "src/out/secret.txt",
+      } do
         decides(policy, "deny", tool, { [field] = path })
       end
     end
@@ -103,7 +161,10 @@ describe("a rule on paths", function()
 
   it("holds for the files that a command names", function()
     local shell = policy:with { allow = { "Bash" } }
-    commands(shell, "deny", [[
+    commands(
+      shell,
+      "deny",
+      [[
       cat .env
       cat < .env
       cat .e'n'v
@@ -132,8 +193,12 @@ describe("a rule on paths", function()
       sort --out=Makefile src/a.c
       git diff --output=Makefile
       find docs -delete
-      dd if=src/a.c of=Makefile]])
-    commands(shell, "allow", [[
+      dd if=src/a.c of=Makefile]]
+    )
+    commands(
+      shell,
+      "allow",
+      [[
       echo .env
       cat src/*.c > src/all
       cd src && echo x > a 2>/dev/null
@@ -141,13 +206,30 @@ describe("a rule on paths", function()
       rg KEY
       cp Makefile src/
       sed -i s/a/b/ src/a.c
-      rm -r src/sub]])
+      rm -r src/sub]]
+    )
   end)
 end)
 
 describe("a command", function()
-  it("is approved only if every part is", function()
-    commands(agent.policy { allow = { "Bash(git status *)", "Bash(echo *)", "Bash(find *)", "Bash(env *)", "Bash(sudo *)", "Bash(sed *)", "Bash(awk *)", "Bash(printf *)" } }, "deny", [=[
+  it(
+    "is approved only if every part is",
+    function()
+      commands(
+        agent.policy {
+          allow = {
+            "Bash(git status *)",
+            "Bash(echo *)",
+            "Bash(find *)",
+            "Bash(env *)",
+            "Bash(sudo *)",
+            "Bash(sed *)",
+            "Bash(awk *)",
+            "Bash(printf *)",
+          },
+        },
+        "deny",
+        [=[
       git status; touch x
       git status && touch x
       git status || touch x
@@ -205,11 +287,18 @@ describe("a command", function()
       awk 'BEGIN { system("touch x") }'
       awk '{ print > "x" }' Makefile
       trap 'touch x' EXIT
-      echo "unclosed]=])
-  end)
+      echo "unclosed]=]
+      )
+    end
+  )
 
-  it("meets a deny rule however it is spelled", function()
-    commands(agent.policy { deny = { "Bash(rm -rf *)", "Bash(git push:*)" } }, "deny", [[
+  it(
+    "meets a deny rule however it is spelled",
+    function()
+      commands(
+        agent.policy { deny = { "Bash(rm -rf *)", "Bash(git push:*)" } },
+        "deny",
+        [[
       rm -fr x
       rm -r -f x
       /bin/rm -rf x
@@ -221,26 +310,34 @@ describe("a command", function()
       bash -ec "cd /; sh -c 'rm -rf x'"
       find . -exec rm -rf {} +
       echo $(git push)
-      git -C . -c a=b push origin]])
-  end)
+      git -C . -c a=b push origin]]
+      )
+    end
+  )
 
   it("that cannot be understood is put to a person, even where no rule would decide", function()
     local policy = agent.policy { deny = { "Bash(rm *)", "Bash(git push *)" } }
-    commands(policy, "ask", [[
+    commands(
+      policy,
+      "ask",
+      [[
       $(echo rm) x
       a=push; git $a
       $'\x72m' x
       =rm x
       echo cm0geA== | base64 -d | sh
       source <(echo rm x)
-      alias a=rm]])
+      alias a=rm]]
+    )
     commands(policy, "pass", "git commit -m push\ngit stash push\necho rm x\ngit checkout $BRANCH")
     decides(policy, "ask", "PowerShell", { command = "ri x" })
     decides(policy, "deny", "Monitor", { command = "rm x" })
   end)
 
   it("can be allowed whole, with its wrapper or its variables", function()
-    local policy = agent.policy { allow = { "Bash(make 2>&1 | tee log)", "Bash(sudo apt update)", "Bash(CC=* make *)", 'Bash(git commit -m "a b")' } }
+    local policy = agent.policy {
+      allow = { "Bash(make 2>&1 | tee log)", "Bash(sudo apt update)", "Bash(CC=* make *)", 'Bash(git commit -m "a b")' },
+    }
     commands(policy, "allow", "make 2>&1 | tee log\nsudo apt update\ngit commit -m 'a b'")
     commands(policy, "deny", "tee log\napt update\ngit commit -m a b")
     commands(policy:with { allow = { "Bash(make *)" } }, "allow", "CC=clang make all")
@@ -249,7 +346,11 @@ describe("a command", function()
   it("of everyday work is approved by the rules that people would write", function()
     local corpus, count = dofile "spec/data/everyday_commands.lua", 0
     for _, group in ipairs(corpus) do
-      commands(agent.policy { allow = agent.merge(group.allow), deny = { "Read(~/.ssh/**)", "Bash(sudo *)" } }, "allow", group.commands)
+      commands(
+        agent.policy { allow = agent.merge(group.allow), deny = { "Read(~/.ssh/**)", "Bash(sudo *)" } },
+        "allow",
+        group.commands
+      )
       count = count + select(2, group.commands:gsub("\n", ""))
     end
     assert.is_true(count >= 100)
@@ -257,7 +358,10 @@ describe("a command", function()
 
   it("that is very deep or very long is judged, or refused", function()
     local policy = agent.policy { allow = { "Bash(echo *)" } }
-    h.contains(decides(policy, "deny", "Bash", { command = ("echo $("):rep(5000) .. (")"):rep(5000) }), "nested too deeply")
+    h.contains(
+      decides(policy, "deny", "Bash", { command = ("echo $("):rep(5000) .. (")"):rep(5000) }),
+      "nested too deeply"
+    )
     h.contains(decides(policy, "deny", "Bash", { command = ("env "):rep(5000) .. "echo" }), "nested too deeply")
     assert.equal("allow", (policy:check("Bash", { command = ("echo a b; "):rep(20000) })))
   end)
@@ -267,7 +371,11 @@ describe("the presets:", function()
   it("read_only looks, inside the root", function()
     local policy = agent.policy.read_only()
     commands(policy, "allow", "git log -5 | head\ncat src/a.c\nfind . -name '*.c' | wc -l\nsed -n '1,5p' Makefile")
-    commands(policy, "deny", "ls > x\ncat OUT/secret.txt\ncat src/out/secret.txt\nuniq Makefile x\ngit branch -D main\nrg --pre sh x\ngit diff --no-index OUT/secret.txt x")
+    commands(
+      policy,
+      "deny",
+      "ls > x\ncat OUT/secret.txt\ncat src/out/secret.txt\nuniq Makefile x\ngit branch -D main\nrg --pre sh x\ngit diff --no-index OUT/secret.txt x"
+    )
     decides(policy, "deny", "Write", { file_path = "x" })
     decides(policy, "deny", "WebFetch", { url = "https://example.com" })
   end)
@@ -275,7 +383,11 @@ describe("the presets:", function()
   it("confined changes one folder", function()
     local policy = agent.policy.confined(root .. "/docs", { allow = { "Bash(make *)" } })
     commands(policy, "allow", "mkdir -p docs/a/{b,c} && touch docs/a/f\ncd docs && make")
-    commands(policy, "deny", "rm Makefile\ncp Makefile docs/\nmv docs/x.md ..\ntouch docs/.git/config\ncat docs/innocent")
+    commands(
+      policy,
+      "deny",
+      "rm Makefile\ncp Makefile docs/\nmv docs/x.md ..\ntouch docs/.git/config\ncat docs/innocent"
+    )
     decides(policy, "allow", "Write", { file_path = "docs/new" })
     decides(policy, "deny", "Write", { file_path = "docs/.claude/settings.json" })
   end)

@@ -4,22 +4,35 @@ local h = require "spec.support.helpers"
 local S, json = agent.schema, agent.json
 
 describe("schema", function()
-  it("builds plain JSON Schema", function()
-    assert.same({
-      type = "object",
-      additionalProperties = false,
-      required = { "kind", "tags" },
-      properties = {
-        kind = { type = "string", enum = { "a", "b" } },
-        tags = { type = "array", items = { type = "string", description = "a tag" } },
-        size = { type = "integer", minimum = 1 },
-      },
-    }, S.object { kind = S.enum { "a", "b" }, tags = S.array(S.string "a tag"), size = S.optional(S.integer { minimum = 1 }) })
-  end)
+  it(
+    "builds plain JSON Schema",
+    function()
+      assert.same(
+        {
+          type = "object",
+          additionalProperties = false,
+          required = { "kind", "tags" },
+          properties = {
+            kind = { type = "string", enum = { "a", "b" } },
+            tags = { type = "array", items = { type = "string", description = "a tag" } },
+            size = { type = "integer", minimum = 1 },
+          },
+        },
+        S.object {
+          kind = S.enum { "a", "b" },
+          tags = S.array(S.string "a tag"),
+          size = S.optional(S.integer { minimum = 1 }),
+        }
+      )
+    end
+  )
 
   it("says where a value is wrong", function()
     local schema = S.object { list = S.array(S.object { n = S.number() }) }
-    assert.same({ false, "$.list[1].n must be number, not string" }, { S.validate(schema, { list = { { n = 1 }, { n = "x" } } }) })
+    assert.same(
+      { false, "$.list[1].n must be number, not string" },
+      { S.validate(schema, { list = { { n = 1 }, { n = "x" } } }) }
+    )
     assert.same({ false, "$.list is required" }, { S.validate(schema, {}) })
     assert.is_true(S.validate(schema, { list = {} }))
     assert.is_false((S.validate(schema, json.decode '{"list":{}}')))
@@ -46,7 +59,11 @@ describe("schema", function()
         for _, case in ipairs(group.tests) do
           local label = ("%s: %s: %s"):format(name, group.description, case.description)
           local ok, valid = pcall(S.validate, group.schema, case.data)
-          if ok then assert.equal(case.valid, valid, label) else assert(tostring(valid):find "not supported", label .. ": " .. valid) end
+          if ok then
+            assert.equal(case.valid, valid, label)
+          else
+            assert(tostring(valid):find "not supported", label .. ": " .. valid)
+          end
           agreed, refused = agreed + (ok and 1 or 0), refused + (ok and 0 or 1)
         end
       end

@@ -39,7 +39,11 @@ describe("tasks", function()
       made[i] = timers.add(at, function() table.insert(fired, at) end)
     end
     for i, timer in ipairs(made) do
-      if i % 3 == 0 then timers.remove(timer) else table.insert(kept, timer.at) end
+      if i % 3 == 0 then
+        timers.remove(timer)
+      else
+        table.insert(kept, timer.at)
+      end
     end
     timers.fire_due(1)
     table.sort(kept)
@@ -74,7 +78,11 @@ describe("tasks", function()
 
   it("end after their children", function()
     local done
-    agent.spawn(function() agent.spawn(function() done = after(0.02, true)() end) end):await()
+    agent
+      .spawn(function()
+        agent.spawn(function() done = after(0.02, true)() end)
+      end)
+      :await()
     assert.is_true(done)
   end)
 
@@ -98,19 +106,22 @@ describe("tasks", function()
 
   it("can wait inside a script's own generator", function()
     local got = {}
-    for n in coroutine.wrap(function()
-      for i = 1, 3 do
-        coroutine.yield(after(0.001, i)())
-      end
-    end) do
+    for n in
+      coroutine.wrap(function()
+        for i = 1, 3 do
+          coroutine.yield(after(0.001, i)())
+        end
+      end)
+    do
       table.insert(got, n)
     end
     assert.same({ 1, 2, 3 }, got)
   end)
 
-  it("say what to do where Lua cannot wait", function()
-    h.contains(select(2, pcall(string.gsub, "a", ".", after(0))), "cannot wait here")
-  end)
+  it(
+    "say what to do where Lua cannot wait",
+    function() h.contains(select(2, pcall(string.gsub, "a", ".", after(0))), "cannot wait here") end
+  )
 
   it("share the loop with luv", function()
     local uv, fired = require "luv", false
@@ -124,7 +135,10 @@ end)
 
 describe("exec", function()
   it("passes arguments and input as they are", function()
-    local ran = agent.exec({ "sh", "-c", 'cat; echo "$1$X" >&2; pwd; exit 3', "-", "$(a b)" }, { stdin = "in\0", cwd = "/", env = { X = "!" } })
+    local ran = agent.exec(
+      { "sh", "-c", 'cat; echo "$1$X" >&2; pwd; exit 3', "-", "$(a b)" },
+      { stdin = "in\0", cwd = "/", env = { X = "!" } }
+    )
     assert.same({ ok = false, code = 3, stdout = "in\0/\n", stderr = "$(a b)!\n" }, ran)
     assert.equal(9, agent.exec({ "sh", "-c", "kill -9 $$" }).signal)
     assert.equal(8 << 20, #agent.exec({ "cat" }, { stdin = ("x"):rep(8 << 20) }).stdout)
@@ -139,7 +153,13 @@ describe("exec", function()
   it("stops the command and its children at a limit", function()
     local pid
     local function on_output(text) pid = tonumber(text) end
-    h.raises("timeout", "did not end", agent.exec, { "sh", "-c", "sleep 60 & echo $!; wait" }, { timeout = 0.5, on_output = on_output })
+    h.raises(
+      "timeout",
+      "did not end",
+      agent.exec,
+      { "sh", "-c", "sleep 60 & echo $!; wait" },
+      { timeout = 0.5, on_output = on_output }
+    )
     h.eventually(function() return not h.alive(pid) end, 3)
     h.raises("limit", "max_output", agent.exec, { "yes" }, { max_output = 1000 })
   end)

@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
-  SLAB_SIZE = 64 << 10
+  SLAB_SIZE = 128 << 10
 };
 
 /* A sanitizer must see each block by itself. */
@@ -25,8 +26,10 @@ static void *take(struct heap *h, size_t class) {
     return block;
   }
   if ((size_t)(h->end - h->next) < class * HEAP_STEP) {
-    char *slab = malloc(SLAB_SIZE);
-    if (!slab) return NULL;
+    /* Filled in one call: a fault for each page is a tenth of a short script's time. */
+    char *slab =
+        mmap(NULL, SLAB_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (slab == MAP_FAILED) return NULL;
     *(void **)slab = h->slabs;
     h->slabs = slab;
     h->next = slab + HEAP_STEP;
@@ -63,6 +66,6 @@ void heap_free(struct heap *h) {
   while (h->slabs) {
     void *slab = h->slabs;
     h->slabs = *(void **)slab;
-    free(slab);
+    munmap(slab, SLAB_SIZE);
   }
 }

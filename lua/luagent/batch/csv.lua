@@ -35,7 +35,8 @@ function M.line(cells)
     cell = require("luagent.text").printable(tostring(cell))
     if cell:find "^%s*[=+@-]" and not cell:find "^%-%d+%.?%d*$" or cell:find "^\t" then cell = "'" .. cell end
     -- Quoted whatever the separator is where it is opened.
-    written[i] = (cell:find '[",;\t\n]' or cell:find "^%s" or cell:find "%s$") and '"' .. cell:gsub('"', '""') .. '"' or cell
+    written[i] = (cell:find '[",;\t\n]' or cell:find "^%s" or cell:find "%s$") and '"' .. cell:gsub('"', '""') .. '"'
+      or cell
   end
   return table.concat(written, ",") .. "\n"
 end

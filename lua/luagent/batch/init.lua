@@ -52,11 +52,22 @@ local function fill(template, row, where)
     if value == nil then
       value = row
       for step in name:gmatch "[^.]+" do
-        if type(value) == "table" then value = value[step] else value = nil end
+        if type(value) == "table" then
+          value = value[step]
+        else
+          value = nil
+        end
       end
     end
     if value == nil then
-      errors.raise("options", "%s has no %s, only %s%s", where, name, text.head(table.concat(tables.keys(row), ", "), 300), names.suggest(name, row))
+      errors.raise(
+        "options",
+        "%s has no %s, only %s%s",
+        where,
+        name,
+        text.head(table.concat(tables.keys(row), ", "), 300),
+        names.suggest(name, row)
+      )
     end
     return type(value) == "string" and value or json.encode(value)
   end)
@@ -85,7 +96,9 @@ end
 ---@return luagent.BatchTally
 local function run(settings)
   typecheck.settings(settings or {}, fields, "the batch")
-  if not settings.prompt:find(PLACE) then errors.raise("options", "the prompt has no {{field}}, so every row would ask the same; a plain line is {{line}}") end
+  if not settings.prompt:find(PLACE) then
+    errors.raise("options", "the prompt has no {{field}}, so every row would ask the same; a plain line is {{line}}")
+  end
   local input = require("luagent.batch.input").open(settings.input, settings.format)
   local schema = settings.schema and select(2, require("luagent.schema").compile(settings.schema))
   local salt, keys, seen = schema and json.encode(schema) or "", {}, {}
@@ -97,12 +110,21 @@ local function run(settings)
   end
   if not keys[1] then errors.raise("options", "%s has no rows", input.name) end
 
-  local output <close> = require("luagent.batch.output").open(settings.output, input.columns or tables.keys(seen), settings.retry_failed)
+  local output <close> =
+    require("luagent.batch.output").open(settings.output, input.columns or tables.keys(seen), settings.retry_failed)
   local tally = { rows = #keys, done = 0, failed = 0, cost_usd = 0 }
-  local function count(record) tally.done, tally.failed, tally.cost_usd = tally.done + 1, tally.failed + (record.ok and 0 or 1), tally.cost_usd + record.cost_usd end
+  local function count(record)
+    tally.done, tally.failed, tally.cost_usd =
+      tally.done + 1, tally.failed + (record.ok and 0 or 1), tally.cost_usd + record.cost_usd
+  end
   for row, record in pairs(output.done) do
     if keys[row] ~= record.key then
-      errors.raise("options", "row %d of %s was made from another input, prompt or schema; name another output file", row, settings.output)
+      errors.raise(
+        "options",
+        "row %d of %s was made from another input, prompt or schema; name another output file",
+        row,
+        settings.output
+      )
     end
     count(record)
   end
@@ -114,9 +136,11 @@ local function run(settings)
 
   local chosen, options = tables.merge(settings.pool), settings.options
   if chosen.queue then
-    chosen.batch = chosen.batch or core.hash(require("luv").os_gethostname() .. files.must(require("luv").fs_realpath(settings.output)))
+    chosen.batch = chosen.batch
+      or core.hash(require("luv").os_gethostname() .. files.must(require("luv").fs_realpath(settings.output)))
   else
-    chosen.size, options = math.min(chosen.size or 4, tally.rows - tally.done), tables.merge(options, { output_schema = schema })
+    chosen.size, options =
+      math.min(chosen.size or 4, tally.rows - tally.done), tables.merge(options, { output_schema = schema })
   end
   local pool <close> = require("luagent.pool").new(options, chosen)
   local take, stopped = jobs_of(input, settings, function(row) return not output.done[row] end), nil
@@ -132,9 +156,17 @@ local function run(settings)
       stopped = stopped or err
     else
       ---@type any
-      local record = { row = outcome.id, key = keys[outcome.id], input = outcome.job.data, ok = outcome.ok, cost_usd = outcome.cost_usd, attempts = outcome.attempts }
+      local record = {
+        row = outcome.id,
+        key = keys[outcome.id],
+        input = outcome.job.data,
+        ok = outcome.ok,
+        cost_usd = outcome.cost_usd,
+        attempts = outcome.attempts,
+      }
       record.output, record.session_id = result.structured_output, result.session_id
-      record.text, record.error = not record.output and result.text or nil, err and { kind = err.kind, message = err.message }
+      record.text, record.error =
+        not record.output and result.text or nil, err and { kind = err.kind, message = err.message }
       output:add(record)
       count(record)
       report(tally, record)
@@ -150,6 +182,7 @@ local M = {}
 
 --- Options for rows that need the model alone: no tools, a short system prompt and no transcripts.
 ---@type luagent.Options
-M.plain = { tools = {}, system_prompt = "Do what the message asks, and answer with the result alone.", persist_session = false }
+M.plain =
+  { tools = {}, system_prompt = "Do what the message asks, and answer with the result alone.", persist_session = false }
 
 return setmetatable(M --[[@as table]], { __call = function(_, settings) return run(settings) end })

@@ -37,12 +37,20 @@ end
 ---@type table<string, fun(data: string, refuse: fun(line: integer, why: string, ...: any)): fun(): luagent.Rows, string[]?>
 local readers = {}
 
-function readers.lines(data) return by_line(data, function(line) return { line = line } end), { "line" } end
+function readers.lines(data)
+  return by_line(data, function(line) return { line = line } end), { "line" }
+end
 
 function readers.jsonl(data, refuse)
   return by_line(data, function(line, number)
     local value, problem = json.try_decode(line)
-    if json.type(value) ~= "object" then refuse(number, "each line must be one JSON object (%s)", problem and problem:gsub("line 1, ", "") or "this is " .. json.type(value)) end
+    if json.type(value) ~= "object" then
+      refuse(
+        number,
+        "each line must be one JSON object (%s)",
+        problem and problem:gsub("line 1, ", "") or "this is " .. json.type(value)
+      )
+    end
     return value
   end)
 end
@@ -63,7 +71,9 @@ local function separator_of(data, refuse)
       if not cells or cells[2] or cells[1] ~= "" then break end
     end
   end
-  if tie then refuse(1, "the header splits equally well at %q and at %q; put a line such as sep=; above it", best, tie) end
+  if tie then
+    refuse(1, "the header splits equally well at %q and at %q; put a line such as sep=; above it", best, tie)
+  end
   return best
 end
 
@@ -75,8 +85,14 @@ function readers.csv(data, refuse)
     local take = require("luagent.batch.csv").records(data, separator)
     return function()
       for cells, line in take do
-        if not cells then refuse(line, 'a quoted cell does not end where it should; a quote inside one is written ""') end
-        if table.concat(cells --[[@as string[] ]]) ~= "" then return cells, line end
+        if not cells then
+          refuse(line, 'a quoted cell does not end where it should; a quote inside one is written ""')
+        end
+        if
+          table.concat(cells --[[@as string[] ]]) ~= ""
+        then
+          return cells, line
+        end
       end
     end
   end
@@ -98,16 +114,26 @@ function readers.csv(data, refuse)
       local cells, line = take()
       if not cells then return nil, 0 end
       if #cells < needed or table.concat(cells, "", needed + 1) ~= "" then
-        refuse(line, "it has %d cells, and the header on line %d has %d; the header must be the first row, and a cell with a %q must be quoted", #cells, header_line, needed, separator)
+        refuse(
+          line,
+          "it has %d cells, and the header on line %d has %d; the header must be the first row, and a cell with a %q must be quoted",
+          #cells,
+          header_line,
+          needed,
+          separator
+        )
       end
-      if table.concat(cells, "\0") == table.concat(header, "\0") then refuse(line, "it repeats the header; remove it") end
+      if table.concat(cells, "\0") == table.concat(header, "\0") then
+        refuse(line, "it repeats the header; remove it")
+      end
       local row = {}
       for i = 1, needed do
         if header[i] ~= "" then row[header[i]] = cells[i] end
       end
       return row, line
     end
-  end, columns
+  end,
+    columns
 end
 
 local by_extension = { csv = "csv", tsv = "csv", jsonl = "jsonl", ndjson = "jsonl", json = "jsonl" }
@@ -116,7 +142,9 @@ local by_extension = { csv = "csv", tsv = "csv", jsonl = "jsonl", ndjson = "json
 ---@param format? "lines"|"jsonl"|"csv" By default, from the extension.
 ---@return luagent.BatchInput
 function M.open(path, format)
-  if path ~= "-" and files.must(require("luv").fs_stat(path)).size > MOST_BYTES then errors.raise("limit", "%s is over 1 GiB; split it", path) end
+  if path ~= "-" and files.must(require("luv").fs_stat(path)).size > MOST_BYTES then
+    errors.raise("limit", "%s is over 1 GiB; split it", path)
+  end
   local name = path == "-" and "stdin" or path
   local data = path == "-" and (require("luagent.project").stdin(MOST_BYTES) or "") or files.read_text(path)
   local function refuse(line, why, ...) errors.raise("options", "%s, line %d: %s", name, line, why:format(...)) end

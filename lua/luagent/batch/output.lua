@@ -48,12 +48,19 @@ local function spreadsheet(columns)
   local function cell(value) return type(value) == "table" and json.encode(value) or value == nil and "" or value end
   return {
     -- With the mark, spreadsheets read the file as UTF-8.
-    header = "\xEF\xBB\xBF" .. csv.line(tables.join({ "row" }, columns, { "answer", "error", "cost_usd", "attempts", "key" })),
+    header = "\xEF\xBB\xBF"
+      .. csv.line(tables.join({ "row" }, columns, { "answer", "error", "cost_usd", "attempts", "key" })),
     line = function(record)
       local inputs = tables.map(columns, function(name) return tostring(cell(record.input[name])) end)
       local problem = record.error and record.error.kind .. ": " .. record.error.message or ""
       local key = ("v%d-%s"):format(record.v, record.key)
-      return csv.line(tables.join({ record.row }, inputs, { cell(record.output or record.text), problem, ("%.6f"):format(record.cost_usd), record.attempts, key }))
+      return csv.line(
+        tables.join(
+          { record.row },
+          inputs,
+          { cell(record.output or record.text), problem, ("%.6f"):format(record.cost_usd), record.attempts, key }
+        )
+      )
     end,
     records = function(data)
       local take = csv.records(data, ",")
@@ -61,7 +68,14 @@ local function spreadsheet(columns)
         local cells, _, after = take()
         local version, key = (cells and #cells == #columns + 6 and cells[#cells] or ""):match "^v(%d+)-(%x+)%s*$"
         if not (cells and key and #key == 16) then return cells and false, after end
-        return { v = tonumber(version), key = key, row = math.tointeger(tonumber(cells[1])), ok = cells[#cells - 3] == "", cost_usd = tonumber(cells[#cells - 2]) }, after
+        return {
+          v = tonumber(version),
+          key = key,
+          row = math.tointeger(tonumber(cells[1])),
+          ok = cells[#cells - 3] == "",
+          cost_usd = tonumber(cells[#cells - 2]),
+        },
+          after
       end
     end,
   }
@@ -94,14 +108,24 @@ function Output:read(retry_failed)
   local data, kept, at = whole:sub(#header + 1), { header }, 1
   for record, after in self.format.records(data) do
     local line = data:sub(at, after - 1)
-    if record and (tonumber(record.v) or 0) > FORMAT then refuse("has format %s, which needs a newer luagent", record.v) end
+    if record and (tonumber(record.v) or 0) > FORMAT then
+      refuse("has format %s, which needs a newer luagent", record.v)
+    end
     if record and math.type(record.row) == "integer" and type(record.key) == "string" then
       if record.ok or not retry_failed then
-        self.done[record.row], kept[#kept + 1] = { key = record.key, ok = record.ok, cost_usd = record.cost_usd or 0 }, line:gsub("([^\n])$", "%1\n")
+        self.done[record.row], kept[#kept + 1] =
+          { key = record.key, ok = record.ok, cost_usd = record.cost_usd or 0 }, line:gsub("([^\n])$", "%1\n")
       end
-    elseif record or after <= #data or header == "" and (line:find "\n$" or line:sub(1, 12) ~= ('{"attempts":'):sub(1, #line)) then
+    elseif
+      record
+      or after <= #data
+      or header == "" and (line:find "\n$" or line:sub(1, 12) ~= ('{"attempts":'):sub(1, #line))
+    then
       -- Only the last record can be one of ours that a crash cut off.
-      refuse("has something that is not a batch's record, on line %d", select(2, (header .. data:sub(1, at)):gsub("\n", "")) + 1)
+      refuse(
+        "has something that is not a batch's record, on line %d",
+        select(2, (header .. data:sub(1, at)):gsub("\n", "")) + 1
+      )
     end
     at = after
   end
@@ -130,8 +154,13 @@ function Output:__close() self.file:close() end
 ---@param retry_failed? boolean
 ---@return luagent.BatchOutput
 function M.open(path, columns, retry_failed)
-  if (files.kind(path) or "file") ~= "file" then errors.raise("options", "the output must be a file, since a later run reads it; %s is not", path) end
-  local self = setmetatable({ path = path, done = {}, format = path:lower():find "%.csv$" and spreadsheet(columns) or json_lines }, Output)
+  if (files.kind(path) or "file") ~= "file" then
+    errors.raise("options", "the output must be a file, since a later run reads it; %s is not", path)
+  end
+  local self = setmetatable(
+    { path = path, done = {}, format = path:lower():find "%.csv$" and spreadsheet(columns) or json_lines },
+    Output
+  )
   self:lock()
   local ok, err = pcall(self.read, self, retry_failed)
   if ok then return self end

@@ -38,7 +38,9 @@ local hook_fields = { matcher = "string|function?", timeout = "luagent.Seconds?"
 ---@param hooks any
 ---@return luagent.Chain
 local function compile_event(event, hooks)
-  if not events[event] then errors.raise("options", "there is no hook event %s%s", event, names.suggest(event, events)) end
+  if not events[event] then
+    errors.raise("options", "there is no hook event %s%s", event, names.suggest(event, events))
+  end
   typecheck.check(hooks, "function|table", "hooks." .. event)
   if not json.is_list(hooks) then hooks = { hooks } end
   local chain = { event = event, links = {}, timeout = 0, names = {} }
@@ -47,7 +49,13 @@ local function compile_event(event, hooks)
     hook = typecheck.settings(type(hook) == "function" and { run = hook } or hook, hook_fields, path)
     local matches, only = matchers.compile(event, hook.matcher)
     local timeout = hook.timeout or M.DEFAULT_TIMEOUT
-    chain.links[i] = { name = hook.name or path, run = hook.run, timeout = timeout, matches = matches, scripted = matches == hook.matcher }
+    chain.links[i] = {
+      name = hook.name or path,
+      run = hook.run,
+      timeout = timeout,
+      matches = matches,
+      scripted = matches == hook.matcher,
+    }
     chain.timeout = chain.timeout + timeout
     chain.names = (event == "FileChanged" or chain.names and only) and tables.join(chain.names, only) or nil
   end
@@ -79,7 +87,8 @@ local function call(link, name, event, ctx, original)
   if answer == nil then return nil end
   local verdict = wire.read(name, answer)
   if name == "PostToolUse" and (verdict.output ~= nil or verdict.behavior == "deny" and not verdict.feedback) then
-    local output = require("luagent.hooks.output").fit(event.tool_name, original, verdict.output or verdicts.reason(verdict))
+    local output =
+      require("luagent.hooks.output").fit(event.tool_name, original, verdict.output or verdicts.reason(verdict))
     return verdicts.new(tables.merge(verdict, { output = output }))
   end
   return verdict
@@ -116,7 +125,10 @@ function M.run(chain, event, ctx, report, trail)
         report(link.name, attempt.error, attempt.traceback)
         verdict = M.fallback(name, event, link.name)
       end
-      if trail then trail[#trail + 1] = { guard = link.name, verdict = verdict, failure = not attempt.ok and errors.text(attempt.error) or nil } end
+      if trail then
+        trail[#trail + 1] =
+          { guard = link.name, verdict = verdict, failure = not attempt.ok and errors.text(attempt.error) or nil }
+      end
       if verdict then verdicts.add(total, verdict) end
       if total.stop and events[name].gate then verdicts.add(total, verdicts.make.deny(total.stop)) end
       if total.behavior == "deny" and events[name].gate then break end

@@ -15,7 +15,9 @@ local function tool_slip(matcher, names)
     return ("a matcher sees only the tool's name; match %s and look at event.tool_input, or use a policy"):format(tool)
   end
   for _, name in ipairs(names or {}) do
-    if name:find "^mcp__" and not name:find "^mcp__.+__." then return ("for all of a server's tools, write %s__.*"):format(name) end
+    if name:find "^mcp__" and not name:find "^mcp__.+__." then
+      return ("for all of a server's tools, write %s__.*"):format(name)
+    end
     local slip = builtin.slip(name)
     if slip then return slip end
   end
@@ -43,7 +45,9 @@ function M.compile(event_name, matcher)
   if slip then refuse(slip) end
   if names then
     local set = tables.set(names)
-    if event_name == "FileChanged" then return function(event) return set[event.file_path:match "[^/]*$"] end, names end
+    if event_name == "FileChanged" then
+      return function(event) return set[event.file_path:match "[^/]*$"] end, names
+    end
     return function(event) return set[event[field]] end, names
   end
 

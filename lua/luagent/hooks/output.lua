@@ -34,7 +34,10 @@ function M.as_text(tool_name, original, text)
   if tool_name == "Read" then
     local lines = select(2, text:gsub("\n", "")) + 1
     local path = original.file and original.file.filePath or ""
-    return { type = "text", file = { filePath = path, content = text, numLines = lines, startLine = 1, totalLines = lines } }
+    return {
+      type = "text",
+      file = { filePath = path, content = text, numLines = lines, startLine = 1, totalLines = lines },
+    }
   end
   local output = blank(original, "")
   if type(output.isImage) == "boolean" then output.isImage = false end
@@ -61,14 +64,18 @@ end
 local function check_shape(original, replacement, path)
   local wanted, given = json.type(original), json.type(replacement)
   if wanted == "array" and json.is_list(replacement) then return json.array(replacement) end
-  if wanted ~= given then error(("the replaced output needs %s as %s, like event.tool_response"):format(path, wanted), 0) end
+  if wanted ~= given then
+    error(("the replaced output needs %s as %s, like event.tool_response"):format(path, wanted), 0)
+  end
   if wanted ~= "object" then return end
   for name in pairs(json.nulls(original) or {}) do
     if replacement[name] == nil then replacement[name] = json.null end
   end
   for name, member in pairs(original) do
     check_shape(member, replacement[name], path .. "." .. name)
-    if structural[name] and replacement[name] ~= member then error(("the replaced output must keep %s.%s"):format(path, name), 0) end
+    if structural[name] and replacement[name] ~= member then
+      error(("the replaced output must keep %s.%s"):format(path, name), 0)
+    end
   end
 end
 

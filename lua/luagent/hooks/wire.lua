@@ -65,7 +65,10 @@ local function read_specific(name, specific, verdict)
       if key ~= "permissionDecision" or verdict.behavior ~= "deny" then verdict[as_verdict[key][1]] = value end
     elseif own[key] then
       typecheck.check(value, own[key], path)
-      verdict.specific = tables.merge(verdict.specific, { [key] = json.is_list(value) and own[key]:find "%[" and json.array(value) or value })
+      verdict.specific = tables.merge(
+        verdict.specific,
+        { [key] = json.is_list(value) and own[key]:find "%[" and json.array(value) or value }
+      )
     elseif key ~= "hookEventName" then
       error(("%s means nothing to %s%s"):format(path, name, names.suggest(key, tables.merge(as_verdict, own))), 0)
     end
@@ -97,7 +100,12 @@ end
 ---@return luagent.Verdict
 function M.read(name, answer)
   if type(answer) ~= "table" then
-    error(("it returned %s; return nil or a verdict such as agent.deny()"):format(type(answer) == "string" and ("%q"):format(answer) or tostring(answer)), 0)
+    error(
+      ("it returned %s; return nil or a verdict such as agent.deny()"):format(
+        type(answer) == "string" and ("%q"):format(answer) or tostring(answer)
+      ),
+      0
+    )
   end
   if not verdicts.is(answer) and next(answer) ~= nil and type(next(answer)) == "number" then
     local total = verdicts.new {}
@@ -148,9 +156,14 @@ local decisions = {
 ---@param verdict luagent.Verdict
 ---@return table
 function M.write(name, verdict)
-  if next(verdict --[[@as table]]) == nil then return {} end
+  if
+    next(verdict --[[@as table]]) == nil
+  then
+    return {}
+  end
   local decides = events[name].decides
-  local wire, specific = verdict.common and tables.merge(verdict.common) or {}, verdict.specific and tables.merge(verdict.specific) or {}
+  local wire, specific =
+    verdict.common and tables.merge(verdict.common) or {}, verdict.specific and tables.merge(verdict.specific) or {}
   wire.systemMessage, wire.suppressOutput = verdict.system_message, verdict.suppress_output
   specific.additionalContext, specific.updatedToolOutput = verdict.context, verdict.output
   if decides == "permission" and verdict.behavior ~= "deny" then specific.updatedInput = verdict.updated_input end

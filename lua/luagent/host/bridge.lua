@@ -47,8 +47,12 @@ end
 ---@param text? string
 ---@return luagent.Options
 local function options_from(text)
-  local options = not text and {} or text:find "^[%a_]" and look_up(text) or text:find "^%s*{" and decode(text, "the options")
-  if type(options) ~= "table" then errors.raise("options", "the options are neither a JSON object nor the name of a Lua table") end
+  local options = not text and {}
+    or text:find "^[%a_]" and look_up(text)
+    or text:find "^%s*{" and decode(text, "the options")
+  if type(options) ~= "table" then
+    errors.raise("options", "the options are neither a JSON object nor the name of a Lua table")
+  end
   local server = (package.loaded["luagent.host.functions"] or {}).server
   if not (server and server.tools[1]) or type(options.mcp_servers) == "string" then return options end
   return tables.merge(options, { mcp_servers = tables.merge({ host = server }, options.mcp_servers) })
@@ -75,7 +79,9 @@ end
 ---@param options? string
 ---@param on_message? fun(json: string)
 ---@return string
-function M.query(prompt, options, on_message) return M.relay(require("luagent").query(prompt, options_from(options)), on_message) end
+function M.query(prompt, options, on_message)
+  return M.relay(require("luagent").query(prompt, options_from(options)), on_message)
+end
 
 ---@param options? string
 ---@return luagent.Session

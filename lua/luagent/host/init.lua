@@ -67,7 +67,8 @@ local function outcome(operation, done, exits)
   local code, value = operation.exit_code, done.ok and done.values[1]
   if code and (exits or code == 0) then return OK, exits and tostring(code) or "null" end
   if done.ok then return OK, value or "null" end
-  local failure = code and { kind = "script", message = "the script exited with " .. code, exit_code = code } or errors.data(done.error)
+  local failure = code and { kind = "script", message = "the script exited with " .. code, exit_code = code }
+    or errors.data(done.error)
   failure.traceback = not code and done.traceback or nil
   return not code and done.cancelled and CANCELLED or FAILED, require("luagent.json").encode(failure)
 end
@@ -170,7 +171,11 @@ end
 
 function M.session_query(id, prompt, messages, _, session_id)
   require_text(prompt, "the prompt")
-  start_on_session(id, session_id, function(session) return bridge "relay"(session:query(prompt), message_sink(id, messages)) end)
+  start_on_session(
+    id,
+    session_id,
+    function(session) return bridge "relay"(session:query(prompt), message_sink(id, messages)) end
+  )
 end
 
 function M.session_call(id, method, arguments, _, session_id)
@@ -184,7 +189,9 @@ function M.register_tool(_, name, description, schema, invoke)
   require("luagent.host.functions").register_tool(name, description, schema, invoke)
 end
 
-function M.answer(call, text, problem) return require("luagent.host.functions").answer(call, text, problem) and OK or CANCELLED end
+function M.answer(call, text, problem)
+  return require("luagent.host.functions").answer(call, text, problem) and OK or CANCELLED
+end
 
 function M.cancel(id) (operations[id] or error("no such operation is running", 0)).task:cancel() end
 

@@ -39,7 +39,14 @@ local Server = { __name = "luagent.Server" }
 Server.__index = Server
 
 typecheck.named["luagent.Resource"] = {
-  fields = { uri = "string", name = "string?", description = "string?", mime_type = "string?", text = "string?", read = "function?" },
+  fields = {
+    uri = "string",
+    name = "string?",
+    description = "string?",
+    mime_type = "string?",
+    text = "string?",
+    read = "function?",
+  },
 }
 local fields = {
   name = "string",
@@ -54,10 +61,13 @@ local fields = {
 ---@param settings luagent.ServerSettings
 ---@return luagent.Server
 function M.new(settings)
-  local server = setmetatable(tables.merge({ clients = {} }, typecheck.settings(settings or {}, fields, "the server")), Server)
+  local server =
+    setmetatable(tables.merge({ clients = {} }, typecheck.settings(settings or {}, fields, "the server")), Server)
   tool.check_name(server.name, "a server's name")
   for _, resource in ipairs(server.resources or {}) do
-    if not (resource.text or resource.read) then errors.raise("options", "resource %s needs text or read", resource.uri) end
+    if not (resource.text or resource.read) then
+      errors.raise("options", "resource %s needs text or read", resource.uri)
+    end
   end
   server:set_tools(server.tools or {})
   return server
@@ -98,7 +108,10 @@ end
 function Server:answers()
   local function list_tool(each)
     local loaded = each.always_load or each.always_load == nil and self.always_load ~= false
-    return tables.merge(each.listing, { _meta = tables.merge(each.listing._meta, { ["anthropic/alwaysLoad"] = loaded }) })
+    return tables.merge(
+      each.listing,
+      { _meta = tables.merge(each.listing._meta, { ["anthropic/alwaysLoad"] = loaded }) }
+    )
   end
   local function list_resource(each)
     return { uri = each.uri, name = each.name or each.uri, description = each.description, mimeType = each.mime_type }
@@ -119,7 +132,10 @@ end
 ---@return table
 function Server:manifest()
   local answers = self:answers()
-  return { initializeResult = tables.merge(answers.initialize, { protocolVersion = "2025-11-25" }), toolsListResult = answers["tools/list"] }
+  return {
+    initializeResult = tables.merge(answers.initialize, { protocolVersion = "2025-11-25" }),
+    toolsListResult = answers["tools/list"],
+  }
 end
 
 --- The CLI's own limit for a call is a backstop behind ours.
@@ -150,7 +166,11 @@ local function read(resource, ctx)
   local data = resource.text or resource.read(ctx)
   typecheck.check(data, "string", "what read returned")
   local contents = { uri = resource.uri, mimeType = resource.mime_type }
-  if core.scrub(data) == data then contents.text = data else contents.blob = require("luagent.content").base64(data) end
+  if core.scrub(data) == data then
+    contents.text = data
+  else
+    contents.blob = require("luagent.content").base64(data)
+  end
   return { contents = { contents } }
 end
 

@@ -39,7 +39,8 @@ local M = {}
 local Tool = { __name = "luagent.Tool" }
 Tool.__index = Tool
 
-typecheck.named["luagent.Tool"] = { says = "a tool from agent.tool", test = function(v) return getmetatable(v) == Tool end }
+typecheck.named["luagent.Tool"] =
+  { says = "a tool from agent.tool", test = function(v) return getmetatable(v) == Tool end }
 
 local annotation_fields = {
   title = "string?",
@@ -105,7 +106,9 @@ end
 
 ---@param value any
 ---@return table
-local function text_block(value) return { type = "text", text = core.scrub(type(value) == "string" and value or json.encode(value)) } end
+local function text_block(value)
+  return { type = "text", text = core.scrub(type(value) == "string" and value or json.encode(value)) }
+end
 
 local block_types = tables.set "text image audio resource resource_link"
 local result_keys = tables.set "content is_error isError structured_content structuredContent _meta"
@@ -146,10 +149,18 @@ local function perform(tool, args, ctx)
     local failed = value.is_error == nil and value.isError or value.is_error
     if failed ~= nil then typecheck.check(failed, "boolean", "is_error") end
     local structured = value.structured_content or value.structuredContent
-    result = { content = json.array(tables.map(value.content, wire_block)), isError = failed, structuredContent = structured, _meta = value._meta }
+    result = {
+      content = json.array(tables.map(value.content, wire_block)),
+      isError = failed,
+      structuredContent = structured,
+      _meta = value._meta,
+    }
     json.encode(result)
   else
-    result = { content = json.array { value ~= nil and text_block(value) or nil }, structuredContent = tool.validate_output and value }
+    result = {
+      content = json.array { value ~= nil and text_block(value) or nil },
+      structuredContent = tool.validate_output and value,
+    }
   end
   if tool.validate_output and not result.isError then
     local valid, why = tool.validate_output(result.structuredContent)

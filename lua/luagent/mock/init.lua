@@ -33,7 +33,8 @@ local M = {}
 local Mock = { __name = "luagent.Mock" }
 Mock.__index = Mock
 
-local side_answers = { title = '{"title":"A scripted conversation"}', compact = "<summary>A scripted summary.</summary>" }
+local side_answers =
+  { title = '{"title":"A scripted conversation"}', compact = "<summary>A scripted summary.</summary>" }
 
 -- All that the CLI gets of the caller's environment.
 local inherited = { "PATH", "LANG", "LC_ALL", "TZ", "TERM", "SHELL" }
@@ -45,7 +46,9 @@ local function choose(self, request)
   local kind = request.kind
   local scripted = kind == "main" or kind == "subagent"
   if self.settings.keep ~= false then table.insert(scripted and self.requests or self.side_requests, request) end
-  if not scripted then return replies.check(self.script.side and self.script.side(request) or side_answers[kind] or "OK") end
+  if not scripted then
+    return replies.check(self.script.side and self.script.side(request) or side_answers[kind] or "OK")
+  end
 
   local step = self.script[kind] or kind == "main" and self.script or "Done."
   if type(step) == "table" then
@@ -97,7 +100,8 @@ end
 ---@return luagent.Mock
 function M.start(script, settings)
   typecheck.check(script, "table|function", "a scripted model")
-  settings = typecheck.settings(settings, { home = "string?", keep = "boolean?", detached = "boolean?" }, "the model's settings")
+  settings =
+    typecheck.settings(settings, { home = "string?", keep = "boolean?", detached = "boolean?" }, "the model's settings")
   if type(script) == "function" then script = { main = script, subagent = script } end
   for key, step in pairs(script) do
     if type(key) == "string" and not (key == "main" or key == "subagent" or key == "side") then
@@ -106,7 +110,10 @@ function M.start(script, settings)
     if type(key) == "number" and type(step) ~= "function" then replies.check(step) end
   end
 
-  local self = setmetatable({ script = script, settings = settings, requests = {}, side_requests = {}, taken = {}, answering = {} }, Mock)
+  local self = setmetatable(
+    { script = script, settings = settings, requests = {}, side_requests = {}, taken = {}, answering = {} },
+    Mock
+  )
   local server, port, fd = require "luagent.native.httpd"()
   self.server, self.url = server, "http://127.0.0.1:" .. port
   self.home = settings.home and files.absolute(settings.home) or files.scratch_folder "home"

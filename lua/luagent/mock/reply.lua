@@ -41,7 +41,14 @@ function M.check(reply)
   return type(reply) == "string" and { text = reply } or typecheck.settings(reply, fields, "a scripted reply")
 end
 
-local error_types = { [400] = "invalid_request_error", [401] = "authentication_error", [403] = "permission_error", [404] = "not_found_error", [429] = "rate_limit_error", [529] = "overloaded_error" }
+local error_types = {
+  [400] = "invalid_request_error",
+  [401] = "authentication_error",
+  [403] = "permission_error",
+  [404] = "not_found_error",
+  [429] = "rate_limit_error",
+  [529] = "overloaded_error",
+}
 
 ---@param prefix string
 ---@return string
@@ -52,18 +59,30 @@ local function new_id(prefix) return prefix .. core.uuid():gsub("-", ""):sub(1, 
 ---@return { whole: table, start: table, deltas: table[] }[]
 local function content_of(reply)
   local content = {}
-  local function add(whole, empty, deltas) content[#content + 1] = { whole = whole, start = tables.merge(whole, empty), deltas = deltas } end
+  local function add(whole, empty, deltas)
+    content[#content + 1] = { whole = whole, start = tables.merge(whole, empty), deltas = deltas }
+  end
   if reply.thinking then
-    add({ type = "thinking", thinking = reply.thinking, signature = "scripted" }, { thinking = "", signature = "" },
-      { { type = "thinking_delta", thinking = reply.thinking }, { type = "signature_delta", signature = "scripted" } })
+    add(
+      { type = "thinking", thinking = reply.thinking, signature = "scripted" },
+      { thinking = "", signature = "" },
+      { { type = "thinking_delta", thinking = reply.thinking }, { type = "signature_delta", signature = "scripted" } }
+    )
   end
   if reply.text then
     local pieces = type(reply.text) == "table" and reply.text or { reply.text } --[[@as string[] ]]
-    add({ type = "text", text = table.concat(pieces) }, { text = "" }, tables.map(pieces, function(piece) return { type = "text_delta", text = piece } end))
+    add(
+      { type = "text", text = table.concat(pieces) },
+      { text = "" },
+      tables.map(pieces, function(piece) return { type = "text_delta", text = piece } end)
+    )
   end
   for _, call in ipairs(tables.join({ reply.tool and reply }, reply.tools)) do
-    add({ type = "tool_use", id = new_id "toolu_", name = call.tool, input = call.input or {} }, { input = {} },
-      { { type = "input_json_delta", partial_json = json.encode(call.input or {}) } })
+    add(
+      { type = "tool_use", id = new_id "toolu_", name = call.tool, input = call.input or {} },
+      { input = {} },
+      { { type = "input_json_delta", partial_json = json.encode(call.input or {}) } }
+    )
   end
   return content
 end
@@ -84,7 +103,8 @@ function M.render(reply, request)
   local usage = tables.merge({ input_tokens = 100, output_tokens = 20 }, reply.usage)
   local message = { id = new_id "msg_", type = "message", role = "assistant", model = request.model, usage = usage }
   if not request.body.stream then
-    message.content, message.stop_reason = json.array(tables.map(content, function(block) return block.whole end)), stop_reason
+    message.content, message.stop_reason =
+      json.array(tables.map(content, function(block) return block.whole end)), stop_reason
     return 200, headers, json.encode(message)
   end
 

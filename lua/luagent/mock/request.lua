@@ -18,7 +18,9 @@ local tables = require "luagent.tables"
 
 ---@param content any
 ---@return table[]
-local function blocks(content) return type(content) == "string" and { { type = "text", text = content } } or content or {} end
+local function blocks(content)
+  return type(content) == "string" and { { type = "text", text = content } } or content or {}
+end
 
 ---@param content any
 ---@return string
@@ -46,7 +48,8 @@ return function(exchange)
     headers[name:lower()] = value
   end
   ---@type any
-  local request = { body = body, raw = exchange.body, headers = headers, model = body.model, system = text_of(body.system) }
+  local request =
+    { body = body, raw = exchange.body, headers = headers, model = body.model, system = text_of(body.system) }
   request.session_id, request.agent_id = headers["x-claude-code-session-id"], headers["x-claude-code-agent-id"]
   request.prompt, request.step, request.tools, request.tool_results = "", 1, {}, {}
   for _, tool in ipairs(body.tools or {}) do

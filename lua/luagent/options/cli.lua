@@ -25,8 +25,14 @@ function M.find(cli_path)
     found = ("%s/%s/claude"):format(folder:sub(1, 1) == "/" and "" or os.getenv "HOME" or "", folder)
     if environment.is_program(found) then return found end
   end
-  error(errors.new("cli_not_found", "the Claude Code CLI is not installed: run `npm install -g @anthropic-ai/claude-code`,"
-    .. " or say where it is with cli_path or $LUAGENT_CLI"), 0)
+  error(
+    errors.new(
+      "cli_not_found",
+      "the Claude Code CLI is not installed: run `npm install -g @anthropic-ai/claude-code`,"
+        .. " or say where it is with cli_path or $LUAGENT_CLI"
+    ),
+    0
+  )
 end
 
 return M

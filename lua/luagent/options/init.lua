@@ -52,14 +52,18 @@ local needs = {
 ---@param options table
 local function check_together(options)
   for _, clash in ipairs(clashes) do
-    if options[clash[1]] and options[clash[2]] then errors.raise("options", "%s and %s cannot both be given: %s", table.unpack(clash)) end
+    if options[clash[1]] and options[clash[2]] then
+      errors.raise("options", "%s and %s cannot both be given: %s", table.unpack(clash))
+    end
   end
   for _, need in ipairs(needs) do
     if options[need[1]] and not (options[need[2]] or options[need[3]]) then
       errors.raise("options", "%s needs %s", need[1], table.concat(need, " or ", 2))
     end
   end
-  if options.model and options.fallback_model == options.model then errors.raise("options", "fallback_model must differ from model") end
+  if options.model and options.fallback_model == options.model then
+    errors.raise("options", "fallback_model must differ from model")
+  end
   if options.session_id and (options.resume or options.continue_conversation) and not options.fork_session then
     errors.raise("options", "session_id names a new conversation: to resume under it, add fork_session")
   end
@@ -74,7 +78,12 @@ function M.resolve(given)
     local option = M.by_name[name]
     if not option then
       local ours = elsewhere[names.snake(tostring(name))]
-      errors.raise("options", "there is no option %s%s", name, ours and "; use " .. ours or names.suggest(name, M.by_name))
+      errors.raise(
+        "options",
+        "there is no option %s%s",
+        name,
+        ours and "; use " .. ours or names.suggest(name, M.by_name)
+      )
     end
     typecheck.check(value, option.type, name)
   end

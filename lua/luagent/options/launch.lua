@@ -29,7 +29,8 @@ Launch.__index = Launch
 function Launch:flag(name, value)
   if value == nil or value == false then return end
   if type(value) == "table" then value = table.concat(value, ",") end
-  local flag = value == true and "--" .. name or ("--%s="):format(name) .. (type(value) == "number" and json.encode(value) or value)
+  local flag = value == true and "--" .. name
+    or ("--%s="):format(name) .. (type(value) == "number" and json.encode(value) or value)
   if flag:find("\0", 1, true) then errors.raise("options", "the value for --%s has a NUL byte", name) end
   self.flags[#self.flags + 1] = flag
 end
@@ -51,7 +52,12 @@ local function checked_rules(option, rules)
   for _, rule in ipairs(rules) do
     local inside = rule:match "^[%w_.*-]+%((.*)%)$" or rule:match "^[%w_.*-]+()$" and ""
     if not inside or inside:find "%)[^(]*[, ]" then
-      errors.raise("options", "%s has %q, which the CLI would not read as one rule, such as Read or Bash(git diff *)", option, rule)
+      errors.raise(
+        "options",
+        "%s has %q, which the CLI would not read as one rule, such as Read or Bash(git diff *)",
+        option,
+        rule
+      )
     end
   end
   return rules
@@ -92,7 +98,9 @@ end
 function builders.output_format(launch, format, options) builders.output_schema(launch, format.schema, options) end
 
 function builders.session_store(launch, _, options)
-  if options.persist_session == false then errors.raise("options", "session_store copies the transcript, so it cannot go with persist_session = false") end
+  if options.persist_session == false then
+    errors.raise("options", "session_store copies the transcript, so it cannot go with persist_session = false")
+  end
   launch:flag("session-mirror", true)
 end
 
@@ -100,10 +108,13 @@ function builders.task_budget(launch, budget) launch:flag("task-budget", budget.
 
 function builders.tools(launch, tools) launch:flag("tools", tools.preset and "default" or checked_rules("tools", tools)) end
 
-function builders.allowed_tools(launch, rules) launch:flag("allowedTools", rules[1] and checked_rules("allowed_tools", rules)) end
+function builders.allowed_tools(launch, rules)
+  launch:flag("allowedTools", rules[1] and checked_rules("allowed_tools", rules))
+end
 
 function builders.tool_config(launch, config)
-  launch.vars.CLAUDE_CODE_QUESTION_PREVIEW_FORMAT = names.camel_keys(names.camel_keys(config).askUserQuestion or {}).previewFormat
+  launch.vars.CLAUDE_CODE_QUESTION_PREVIEW_FORMAT =
+    names.camel_keys(names.camel_keys(config).askUserQuestion or {}).previewFormat
 end
 
 function builders.skills(launch, skills)
@@ -117,7 +128,9 @@ end
 
 function builders.plugins(launch, plugins)
   if not plugins[1] then return end
-  local function wire(plugin) return tables.merge({ type = "local" }, names.camel_keys(type(plugin) == "string" and { path = plugin } or plugin)) end
+  local function wire(plugin)
+    return tables.merge({ type = "local" }, names.camel_keys(type(plugin) == "string" and { path = plugin } or plugin))
+  end
   launch:early("plugins", tables.map(plugins, wire), "plugins")
 end
 
@@ -144,13 +157,20 @@ end
 ---@return table<string, luagent.Server> ours, table<string, table> external
 function M.split_servers(servers)
   local ours, external = {}, {}
-  for name, server in pairs(servers --[[@as table<string, any>]]) do
+  for name, server in
+    pairs(servers --[[@as table<string, any>]])
+  do
     if not server.answers then
       external[name] = wire_record(server)
     elseif server.name == name then
       ours[name] = server
     else
-      errors.raise("options", "the server named %s is under mcp_servers.%s: the two must be the same", server.name, name)
+      errors.raise(
+        "options",
+        "the server named %s is under mcp_servers.%s: the two must be the same",
+        server.name,
+        name
+      )
     end
   end
   return ours, external
@@ -180,7 +200,9 @@ end
 
 function builders.extra_args(launch, flags)
   for _, name in ipairs(tables.keys(flags)) do
-    if not name:find "^%w[%w-]*$" then errors.raise("options", "extra_args has %q: give a flag's name without its dashes", name) end
+    if not name:find "^%w[%w-]*$" then
+      errors.raise("options", "extra_args has %q: give a flag's name without its dashes", name)
+    end
     launch:flag(name, flags[name])
   end
 end
@@ -191,7 +213,9 @@ end
 local function route(launch, option, value)
   if option.unless then launch:flag(option.unless, not value) end
   if option.env then launch.vars[option.env] = value and tostring(value) end
-  if option.init then launch.initialize[option.init] = option.type:find "%[%]$" and json.array(tables.join(value)) or value end
+  if option.init then
+    launch.initialize[option.init] = option.type:find "%[%]$" and json.array(tables.join(value)) or value
+  end
   for _, item in ipairs(option.flag and (option.each and value or { value }) or {}) do
     launch:flag(option.flag, item)
   end
@@ -235,7 +259,9 @@ function M.plan(options, guard)
     if value ~= nil and builders[option.name] then builders[option.name](launch, value, options) end
   end
   for name, value in pairs(options.env or {}) do
-    if not name:find "^[^=%z]+$" or (value or ""):find("\0", 1, true) then errors.raise("options", "env cannot hold %q with that value", name) end
+    if not name:find "^[^=%z]+$" or (value or ""):find("\0", 1, true) then
+      errors.raise("options", "env cannot hold %q with that value", name)
+    end
     launch.vars[name] = value
   end
 
@@ -248,11 +274,15 @@ function M.plan(options, guard)
   launch:flag("permission-prompt-tool", guard:answers_prompts() and "stdio")
   if launch.initialize.hooks then launch.confirmations.hooks_applied = "hooks" end
 
-  local merged = settings.build(options, tables.merge(M.base_environment(options), launch.vars), guard:required_settings())
+  local merged =
+    settings.build(options, tables.merge(M.base_environment(options), launch.vars), guard:required_settings())
   local disallowed = checked_rules("disallowed_tools", options.disallowed_tools or {})
   if next(merged) then launch:early("settings", merged, "settings") end
   if disallowed[1] then launch:early("disallowedTools", disallowed, "disallowed_tools") end
-  local fields = tables.map({ "settings", "disallowedTools" }, function(field) return launch.initialize[field] and field end)
+  local fields = tables.map(
+    { "settings", "disallowedTools" },
+    function(field) return launch.initialize[field] and field end
+  )
   launch:flag("await-initialize", next(launch.confirmations) ~= nil)
   launch:flag("initialize-fields", fields[1] and fields)
   return launch
@@ -275,7 +305,9 @@ function Launch:process(options)
   end
 
   process.cwd = options.cwd and files.absolute(options.cwd)
-  if process.cwd and files.kind(process.cwd) ~= "directory" then errors.raise("options", "cwd is %s, which is not a folder", options.cwd) end
+  if process.cwd and files.kind(process.cwd) ~= "directory" then
+    errors.raise("options", "cwd is %s, which is not a folder", options.cwd)
+  end
   if options.user then
     process.uid, process.gid = core.user(options.user)
     if not process.uid then errors.raise("options", "there is no user %s", options.user) end

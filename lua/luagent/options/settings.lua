@@ -8,7 +8,8 @@ local typecheck = require "luagent.typecheck"
 local M = {}
 
 -- What says how to reach the model.
-local carried = { "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "env", "model", "modelOverrides" }
+local carried =
+  { "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "env", "model", "modelOverrides" }
 
 --- Where the CLI keeps its settings and transcripts.
 ---@param env luagent.Env
@@ -52,9 +53,10 @@ end
 ---@return table
 function M.table_or_file(name, value, cwd)
   if type(value) == "table" then return value end
-  return load_object(name, function()
-    return value:find "^%s*{" and json.decode(value) or files.read_json(files.absolute(value, cwd))
-  end)
+  return load_object(
+    name,
+    function() return value:find "^%s*{" and json.decode(value) or files.read_json(files.absolute(value, cwd)) end
+  )
 end
 
 ---@param options luagent.Options
@@ -76,9 +78,16 @@ local function from_user(options, env)
   if deny then
     typecheck.check(deny, "string[]", "permissions.deny in " .. path)
     -- In a settings file, a path with one leading slash starts at that file's folder.
-    local function anchor(rule) return (rule:gsub("^(%a+)%(/([^/])", function(tool, first)
-      return (tool == "Read" or tool == "Edit" or tool == "Write") and ("%s(/%s/%s"):format(tool, folder, first)
-    end)) end
+    local function anchor(rule)
+      return (
+        rule:gsub(
+          "^(%a+)%(/([^/])",
+          function(tool, first)
+            return (tool == "Read" or tool == "Edit" or tool == "Write") and ("%s(/%s/%s"):format(tool, folder, first)
+          end
+        )
+      )
+    end
     kept.permissions = { deny = tables.map(deny, anchor) }
   end
   return kept
@@ -92,7 +101,8 @@ function M.build(options, env, required)
   local settings = M.overlay({}, from_user(options, env))
   settings = M.overlay(settings, M.table_or_file("settings", options.settings or {}, options.cwd))
   if options.sandbox then
-    settings = M.overlay(settings, { sandbox = tables.merge({ failIfUnavailable = options.sandbox.enabled }, options.sandbox) })
+    settings =
+      M.overlay(settings, { sandbox = tables.merge({ failIfUnavailable = options.sandbox.enabled }, options.sandbox) })
   end
   return M.overlay(settings, required)
 end

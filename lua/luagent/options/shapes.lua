@@ -7,7 +7,10 @@ local EFFORT = "'low'|'medium'|'high'|'xhigh'|'max'"
 ---@param name string
 ---@param says string
 local function class(name, says)
-  named[name] = { says = says, test = function(value) return type(value) == "table" and (getmetatable(value) or {}).__name == name end }
+  named[name] = {
+    says = says,
+    test = function(value) return type(value) == "table" and (getmetatable(value) or {}).__name == name end,
+  }
 end
 
 ---@param name string
@@ -18,7 +21,17 @@ named["luagent.Mode"] = { is = MODE }
 named["luagent.Effort"] = { is = EFFORT }
 named["luagent.SettingSource"] = { is = "'user'|'project'|'local'" }
 named["luagent.Hooks"] = { is = "table" }
-for _, name in ipairs { "CanUseTool", "OnQuestion", "OnElicitation", "OnDialog", "OnDryRun", "OnAudit", "OnError", "OnLine", "Command" } do
+for _, name in ipairs {
+  "CanUseTool",
+  "OnQuestion",
+  "OnElicitation",
+  "OnDialog",
+  "OnDryRun",
+  "OnAudit",
+  "OnError",
+  "OnLine",
+  "Command",
+} do
   named["luagent." .. name] = { is = "function" }
 end
 
@@ -26,7 +39,9 @@ class("luagent.Server", "a server from agent.create_sdk_mcp_server")
 class("luagent.Policy", "a policy from agent.policy")
 named["luagent.Store"] = {
   says = "a store, with the methods append, load, list, subpaths and delete",
-  test = function(store) return type(store) == "table" and store.append and store.load and store.list and store.subpaths and store.delete end,
+  test = function(store)
+    return type(store) == "table" and store.append and store.load and store.list and store.subpaths and store.delete
+  end,
 }
 class("luagent.Mock", "a model from mock.start")
 

@@ -132,7 +132,8 @@ local function resembles(rule, argv)
     for letter in (word:match "^%-(%w+)$" or ""):gmatch "." do
       options["-" .. letter] = true
     end
-    operands[#operands + 1] = not word:find "^%-" and { text = word, may_be_value = argv[i - 1]:find "^%-[^=]*$" } or nil
+    operands[#operands + 1] = not word:find "^%-" and { text = word, may_be_value = argv[i - 1]:find "^%-[^=]*$" }
+      or nil
   end
   local at = 1
   for i = 2, #rule.words - 1 do
@@ -161,15 +162,20 @@ function Set:catching(argv)
   if not (self.by_program[base(argv[1])] or self.by_program["*"]) then return nil end
   local line, short = line_of(argv), line_of(argv, base(argv[1]))
   local spaced = short:gsub("\1", " ")
-  local met = first(self, argv[1], function(rule) return fits(rule, line) or fits(rule, short) or fits(rule, spaced) or resembles(rule, argv) end)
+  local met = first(
+    self,
+    argv[1],
+    function(rule) return fits(rule, line) or fits(rule, short) or fits(rule, spaced) or resembles(rule, argv) end
+  )
   local known = not met and short:match "^(%Z*)%z"
   if not known then return met end
   local operands = tables.map(argv, function(word) return not word:find "^%-" and word or nil end)
-  return nil, first(self, argv[1], function(rule)
-    -- Options may come anywhere, so only a subcommand that differs rules it out.
-    local wanted, given = rule.words[2] or "*", operands[2] or "\0"
-    return wanted:find "^%-" or wanted:find("*", 1, true) or given:find "%z" or given == wanted or argv[2]:find "^%-"
-  end)
+  return nil,
+    first(self, argv[1], function(rule)
+      -- Options may come anywhere, so only a subcommand that differs rules it out.
+      local wanted, given = rule.words[2] or "*", operands[2] or "\0"
+      return wanted:find "^%-" or wanted:find("*", 1, true) or given:find "%z" or given == wanted or argv[2]:find "^%-"
+    end)
 end
 
 return M

@@ -39,7 +39,9 @@ local function new(settings)
   for _, name in ipairs { "allow", "ask", "deny" } do
     local list = rules.compile(settings[name], name)
     self[name], self.has_paths = list, self.has_paths or list.path_rules[1] ~= nil
-    self.restricts = self.restricts or self.has_paths or list.strict and (list.has_commands or list.tools.Edit or list.tools.Read) ~= nil
+    self.restricts = self.restricts
+      or self.has_paths
+      or list.strict and (list.has_commands or list.tools.Edit or list.tools.Read) ~= nil
   end
   return self
 end
@@ -70,7 +72,8 @@ end
 ---@param more? luagent.PolicySettings
 ---@return luagent.Policy
 function Policy:with(more)
-  local settings = tables.merge(self.settings, { default = self.default }, typecheck.settings(more, fields, "the policy"))
+  local settings =
+    tables.merge(self.settings, { default = self.default }, typecheck.settings(more, fields, "the policy"))
   for _, name in ipairs { "allow", "ask", "deny" } do
     settings[name] = tables.join(self.settings[name], (more or {})[name])
   end
@@ -83,7 +86,9 @@ end
 ---@return table?
 function Policy:narrow_search(input, ctx)
   ctx = situate(self, ctx)
-  local given = require("luagent.text").trim(tostring(input.path or ".")):gsub("^~%f[/%z]", function() return ctx.home end)
+  local given = require("luagent.text")
+    .trim(tostring(input.path or "."))
+    :gsub("^~%f[/%z]", function() return ctx.home end)
   local folder, globs = paths.real(paths.normal(files.absolute(given, ctx.cwd))) or "/", {}
   for _, list in ipairs(files.kind(folder) == "directory" and { self.deny, self.ask } or {}) do
     local sets = list:paths(ctx.root, ctx.home)

@@ -23,8 +23,15 @@ local VERBS = { read = "reading", name = "using", enter = "entering", write = "w
 ---@param effect luagent.Effect
 ---@return string
 local function show(effect)
-  if effect.argv then return ("`%s`"):format(text.head(table.concat(effect.argv, " ", 1, math.min(#effect.argv, 40)):gsub("%z+", "…"), 200)) end
-  return ("%s %s"):format(VERBS[effect.kind], effect.path and text.head(paths.normal(effect.path), 300) or "a file that is only known when it runs")
+  if effect.argv then
+    return ("`%s`"):format(
+      text.head(table.concat(effect.argv, " ", 1, math.min(#effect.argv, 40)):gsub("%z+", "…"), 200)
+    )
+  end
+  return ("%s %s"):format(
+    VERBS[effect.kind],
+    effect.path and text.head(paths.normal(effect.path), 300) or "a file that is only known when it runs"
+  )
 end
 
 --- The effects of a call. Commands have many; a tool that takes a path has one for each way to read that path.
@@ -34,22 +41,32 @@ end
 ---@return luagent.Effect[]
 local function effects_of(known, input, place)
   if known.runs and input[known.runs] ~= nil then
-    if known.foreign or type(input[known.runs]) ~= "string" then return { { kind = "unknown", why = "it is not a POSIX shell's" } } end
+    if known.foreign or type(input[known.runs]) ~= "string" then
+      return { { kind = "unknown", why = "it is not a POSIX shell's" } }
+    end
     return require "luagent.shell.effects"(input[known.runs], place)
   end
   local effects = {}
   local function add(kind, path)
-    path = type(path) == "string" and not path:find "%z" and text.trim(path):gsub("^~%f[/%z]", function() return place.home end)
+    path = type(path) == "string"
+      and not path:find "%z"
+      and text.trim(path):gsub("^~%f[/%z]", function() return place.home end)
     path = path and (path:find "^/" and path or place.cwd and place.cwd .. "/" .. path)
     effects[#effects + 1] = { kind = kind, path = path or false }
     effects[#effects + 1] = path and path:find("..", 1, true) and { kind = kind, path = paths.normal(path) } or nil
   end
   local field = known.reads or known.writes
-  if field and (input[field] ~= nil or known.searches) then add(known.reads and "read" or "write", input[field] or ".") end
+  if field and (input[field] ~= nil or known.searches) then
+    add(known.reads and "read" or "write", input[field] or ".")
+  end
   local glob = known.globs and input[known.globs]
   if type(glob) == "string" and (glob:find "^[/~]" or glob:find("..", 1, true)) then
     local folder = glob:match "^[^*?[{]*$" or glob:match "^([^*?[{]*/)" or ""
-    add("read", not glob:find("..", #folder + 1, true) and (glob:find "^[/~]" and folder or tostring(input[field] or ".") .. "/" .. folder))
+    add(
+      "read",
+      not glob:find("..", #folder + 1, true)
+        and (glob:find "^[/~]" and folder or tostring(input[field] or ".") .. "/" .. folder)
+    )
   end
   -- The CLI reads the files that this text mentions, with no tool call.
   for at, mention in tostring(known.mentions and input[known.mentions] or ""):gmatch "%f[%S]@()(%S+)" do
@@ -78,7 +95,10 @@ function Case:forbids(rules, effect)
   for _, name in ipairs { access, access == "Edit" and not self.known.runs and "Read" or nil } do
     local real = sets[name] and effect.path and paths.real(effect.path, self.links)
     if sets[name] and not real then return nil, nil, rules.path_rules[1] end
-    for _, path in ipairs { real or nil, real and paths.normal(effect.path --[[@as string]]) or nil } do
+    for _, path in ipairs {
+      real or nil,
+      real and paths.normal(effect.path --[[@as string]]) or nil,
+    } do
       for _, set in ipairs { sets[name], not paths.inside(path, self.root) and sets["outside " .. name] or nil } do
         local rule, found = set:match(path), nil
         if not rule and effect.recursive and path == real then
@@ -98,7 +118,9 @@ function Case:allows_path(effect)
   local allow, limited = self.policy.allow, false
   local sets, real = allow:paths(self.root, self.home), nil
   for _, name in ipairs { ACCESS[effect.kind], self.known.runs and effect.kind == "write" and "Write" or self.tool } do
-    if allow.tools[name] and name ~= "Bash" and not (self.known.runs and name == self.tool) then return allow.tools[name], false end
+    if allow.tools[name] and name ~= "Bash" and not (self.known.runs and name == self.tool) then
+      return allow.tools[name], false
+    end
     real = real or sets[name] and effect.path and paths.real(effect.path, self.links)
     local rule = real and sets[name] and sets[name]:match(real)
     if rule then return rule, true end
@@ -113,7 +135,11 @@ end
 ---@return luagent.Rule|boolean|nil
 function Case:approves(effect, whole)
   local set, argv = self.policy.allow.commands, effect.argv
-  if effect.kind == "set" and argv then return whole or set:covering(argv, " " .. argv[1]:match "^[^=]*=") or set:covering({ argv[1] }, " " .. argv[1]:match "^[^=]*=") end
+  if effect.kind == "set" and argv then
+    return whole
+      or set:covering(argv, " " .. argv[1]:match "^[^=]*=")
+      or set:covering({ argv[1] }, " " .. argv[1]:match "^[^=]*=")
+  end
   if argv then
     local rule, outer = set:covering(argv), effect.by
     while not rule and outer do -- as Bash(sudo apt update) does for apt, and Bash(sudo *) does not
@@ -125,7 +151,9 @@ function Case:approves(effect, whole)
   if (self.approved[effect.by or effect] or {}).exact then return true end
   local rule, limited = self:allows_path(effect)
   if rule then return true end
-  if effect.kind == "read" or effect.kind == "write" then return not limited and (whole ~= nil or not effect.implied) end
+  if effect.kind == "read" or effect.kind == "write" then
+    return not limited and (whole ~= nil or not effect.implied)
+  end
   local real = effect.path and (limited or effect.kind == "enter") and paths.real(effect.path, self.links)
   if real and paths.inside(real, self.root) then return true end
   if effect.kind == "enter" then return not limited and (whole or self.approved[effect.by]) end
@@ -179,7 +207,10 @@ end
 ---@return luagent.Decision, string reason
 function M.judge(policy, tool, input, ctx)
   local known = builtin.tools[tool] or {}
-  local case = setmetatable({ policy = policy, tool = tool, known = known, root = ctx.root, home = ctx.home, links = {}, approved = {} }, Case)
+  local case = setmetatable(
+    { policy = policy, tool = tool, known = known, root = ctx.root, home = ctx.home, links = {}, approved = {} },
+    Case
+  )
   local line = known.runs and input[known.runs] ~= nil and tostring(input[known.runs]) or nil
   local effects = effects_of(known, input, { cwd = ctx.cwd, home = ctx.home, remote = ctx.remote })
   local doubt, asked

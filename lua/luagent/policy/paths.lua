@@ -16,7 +16,11 @@ function M.normal(path)
   if not (path:find("/.", 1, true) or path:find("//", 1, true) or path:sub(-1) == "/") then return path end
   local kept = {}
   for segment in path:gmatch "[^/]+" do
-    if segment == ".." then kept[#kept] = nil elseif segment ~= "." then kept[#kept + 1] = segment end
+    if segment == ".." then
+      kept[#kept] = nil
+    elseif segment ~= "." then
+      kept[#kept + 1] = segment
+    end
   end
   return "/" .. table.concat(kept, "/")
 end
@@ -65,7 +69,8 @@ function M.segment(glob)
     local negated, class, after = glob:match("^%[([!^]?)(%]?[^]]*)%]()", at)
     local character = glob:sub(at, at)
     if class and class ~= "" then
-      parts[#parts + 1], at = ("[%s%s]"):format(negated == "" and "" or "^", class:gsub("\\(.)", "%1"):gsub("[%%%]^]", "%%%0")), after
+      parts[#parts + 1], at =
+        ("[%s%s]"):format(negated == "" and "" or "^", class:gsub("\\(.)", "%1"):gsub("[%%%]^]", "%%%0")), after
     elseif character == "*" then
       parts[#parts + 1], at = ".*", glob:match("^%*+()", at)
     elseif character == "?" then
@@ -169,7 +174,11 @@ function Set:match_under(folder, visible)
   local queue, seen = { { folder, self:states(folder) } }, 0
   for _, entry in ipairs(queue) do
     local scan = next(entry[2]) and uv.fs_scandir(entry[1])
-    for name, kind in function() if scan then return uv.fs_scandir_next(scan) end end do
+    for name, kind in
+      function()
+        if scan then return uv.fs_scandir_next(scan) end
+      end
+    do
       local path, states = entry[1] .. "/" .. name, visible and name:find "^%." and {} or step(entry[2], name)
       seen = seen + 1
       if rule_of(states) then return rule_of(states), path end

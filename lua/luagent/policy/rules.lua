@@ -25,7 +25,9 @@ Rules.__index = Rules
 
 ---@param text string With * for any text.
 ---@return string pattern
-local function wildcard(text) return "^" .. text:gsub("%p", function(mark) return mark == "*" and ".*" or "%" .. mark end) .. "$" end
+local function wildcard(text)
+  return "^" .. text:gsub("%p", function(mark) return mark == "*" and ".*" or "%" .. mark end) .. "$"
+end
 
 --- The host of a URL, if every reader would agree on it.
 ---@param url any
@@ -57,22 +59,30 @@ local function add(self, text)
     local server = name:find "^mcp__" and not name:find "^mcp__.+__." and not name:find "%*" and name .. "__*"
     local pattern = (server or name:find "%*") and wildcard(server or name)
     self.tools[name] = rule
-    self.tests[#self.tests + 1] = pattern and { rule = rule, test = function(used) return used:find(pattern) end } or nil
+    self.tests[#self.tests + 1] = pattern and { rule = rule, test = function(used) return used:find(pattern) end }
+      or nil
   elseif tool.runs then
     self.has_commands = true
-    if not self.commands:add(inside, rule) then return "with a *, a rule is for one plain command; each part of a command line is judged alone" end
+    if not self.commands:add(inside, rule) then
+      return "with a *, a rule is for one plain command; each part of a command line is judged alone"
+    end
   elseif tool.reads or tool.writes then
     if inside == "" or inside:find "^!" or inside:find "{.*,.*}" then return "write one path pattern, with * and **" end
     rule.access, rule.path = self.strict and (tool.writes and "Edit" or "Read") or name, inside
     table.insert(self.path_rules, rule)
   elseif subjects[name] and (name ~= "WebFetch" or inside:find "^domain:[%w.*-]+$") then
     local pattern = wildcard(inside:lower():gsub("[: ]%*$", name == "Skill" and "*" or "%0") .. "")
-    table.insert(self.tests, { rule = rule, test = function(used, input)
-      local subject = used == name and subjects[name](input)
-      return used == name and (type(subject) == "string" and subject:lower():find(pattern) or not subject and self.strict)
-    end })
+    table.insert(self.tests, {
+      rule = rule,
+      test = function(used, input)
+        local subject = used == name and subjects[name](input)
+        return used == name
+          and (type(subject) == "string" and subject:lower():find(pattern) or not subject and self.strict)
+      end,
+    })
   else
-    return name == "WebFetch" and "write WebFetch(domain:example.com)" or "this tool's input can only be judged by a function"
+    return name == "WebFetch" and "write WebFetch(domain:example.com)"
+      or "this tool's input can only be judged by a function"
   end
 end
 
@@ -80,14 +90,22 @@ end
 ---@param name string
 ---@return luagent.Rules
 function M.compile(list, name)
-  local self = setmetatable({ strict = name ~= "allow", tools = {}, tests = {}, commands = commands.set(), path_rules = {}, anchored = {} }, Rules)
+  local self = setmetatable(
+    { strict = name ~= "allow", tools = {}, tests = {}, commands = commands.set(), path_rules = {}, anchored = {} },
+    Rules
+  )
   for i, item in ipairs(list or {}) do
     if type(item) == "function" then
       local source = debug.getinfo(item, "S")
-      table.insert(self.tests, { rule = { text = ("%s[%d] (%s:%d)"):format(name, i, source.short_src, source.linedefined) }, test = item })
+      table.insert(
+        self.tests,
+        { rule = { text = ("%s[%d] (%s:%d)"):format(name, i, source.short_src, source.linedefined) }, test = item }
+      )
     else
       local problem = type(item) ~= "string" and "a rule is a string or a function" or add(self, item)
-      if problem then errors.raise("options", "the policy's %s[%d], %s, could never match: %s", name, i, item, problem) end
+      if problem then
+        errors.raise("options", "the policy's %s[%d], %s, could never match: %s", name, i, item, problem)
+      end
     end
   end
   return self
@@ -102,7 +120,9 @@ function Rules:whole(tool, input, ctx)
   if self.tools[tool] then return self.tools[tool] end
   for _, each in ipairs(self.tests) do
     local answer = each.test(tool, input, ctx)
-    if type(answer) == "table" then errors.raise("options", "%s must return true or false, not a verdict", each.rule.text) end
+    if type(answer) == "table" then
+      errors.raise("options", "%s must return true or false, not a verdict", each.rule.text)
+    end
     if answer then return each.rule end
   end
 end
@@ -114,9 +134,13 @@ end
 ---@param strict boolean
 ---@return string folder, string rest, boolean floats
 function M.anchor(pattern, root, home, strict)
-  if strict and not pattern:find "/." and not pattern:find "^[~.]%.?/?$" and pattern ~= "/" then pattern = "**/" .. pattern end
+  if strict and not pattern:find "/." and not pattern:find "^[~.]%.?/?$" and pattern ~= "/" then
+    pattern = "**/" .. pattern
+  end
   local literal = pattern:match "^[^*?[\\]*$" or pattern:match "^([^*?[\\]*/)" or ""
-  local folder = literal:find "^//" and literal or (literal == "~" or literal:find "^~/") and home .. literal:sub(2) or root .. "/" .. literal
+  local folder = literal:find "^//" and literal
+    or (literal == "~" or literal:find "^~/") and home .. literal:sub(2)
+    or root .. "/" .. literal
   local rest = pattern:sub(#literal + 1)
   -- A pattern that matches a folder matches what is in it.
   if (strict or not rest:find "[*?[][^/]*$") and not rest:find "%*%*$" then rest = rest .. "/**" end

@@ -69,8 +69,17 @@ end
 ---@return boolean
 local function left_clean(stream)
   local session, result = stream.session, stream.result
-  if not result or session.altered or session.active or session.queue[1] or session.connection.failure then return false end
-  if stream.interrupted or result.local_command or result.deferred or select(2, session.connection.native:background()) then return false end
+  if not result or session.altered or session.active or session.queue[1] or session.connection.failure then
+    return false
+  end
+  if
+    stream.interrupted
+    or result.local_command
+    or result.deferred
+    or select(2, session.connection.native:background())
+  then
+    return false
+  end
   for _, call in pairs(stream.calls) do
     if not harmless(session, call) then return false end
   end
@@ -79,14 +88,17 @@ end
 
 --- Holds back every job that has not begun.
 ---@param seconds number
-function Pool:back_off(seconds) self.paused_until = math.max(self.paused_until, core.now() + math.min(seconds, LONGEST_PAUSE)) end
+function Pool:back_off(seconds)
+  self.paused_until = math.max(self.paused_until, core.now() + math.min(seconds, LONGEST_PAUSE))
+end
 
 ---@param job luagent.Job
 ---@param halted? fun(): luagent.Error?
 ---@return luagent.Stream
 function Pool:begin(job, halted)
   local frame = prompts.frame(job.prompt, self.options.verbatim_prompts)
-  local slot = self.processes:borrow(job.schema and json.encode(select(2, require("luagent.schema").compile(job.schema))) or "")
+  local slot =
+    self.processes:borrow(job.schema and json.encode(select(2, require("luagent.schema").compile(job.schema))) or "")
   local session, stream = slot.session, nil
   local _ <close> = task.defer(function()
     if stream then return end
@@ -106,7 +118,11 @@ function Pool:begin(job, halted)
     self.spent = self.spent + counted
     disown()
     -- What an abandoned turn cost is only known once its process has stopped.
-    self.processes:give_back(slot, left_clean(ended), function() self.spent = self.spent + math.max(session.total_cost - counted, 0) end)
+    self.processes:give_back(
+      slot,
+      left_clean(ended),
+      function() self.spent = self.spent + math.max(session.total_cost - counted, 0) end
+    )
   end
   session.job = job
   stream = session:enqueue { frame = frame, release = release }
@@ -135,8 +151,11 @@ function Pool:attempt(job, halted)
       stream = self:begin(job, halted)
       return stream:wait()
     end)
-    local err = not attempt.ok and (errors.is(attempt.error) and attempt.error or errors.new("options", errors.text(attempt.error))) or nil
-    outcome.attempts, outcome.cost_usd = outcome.attempts + (stream and 1 or 0), outcome.cost_usd + (stream and stream.cost or 0)
+    local err = not attempt.ok
+        and (errors.is(attempt.error) and attempt.error or errors.new("options", errors.text(attempt.error)))
+      or nil
+    outcome.attempts, outcome.cost_usd =
+      outcome.attempts + (stream and 1 or 0), outcome.cost_usd + (stream and stream.cost or 0)
     outcome.ok, outcome.result, outcome.error = attempt.ok, attempt.ok and attempt.values[1] or nil, err
     if not err then
       self.pause = 1
@@ -163,10 +182,19 @@ local function flight(pool)
     add = function(_, job, index)
       local function on_done(ended)
         running[ended] = nil
-        table.insert(done, tables.merge(ended.ok and ended.values[1] or jobs.unstarted(job, index, ended.error), { index = index }))
+        table.insert(
+          done,
+          tables.merge(ended.ok and ended.values[1] or jobs.unstarted(job, index, ended.error), { index = index })
+        )
         task.notify(arrived)
       end
-      local started = task.start({ origin = origin, on_done = on_done }, pool.attempt, pool, job, function() return halted end)
+      local started = task.start(
+        { origin = origin, on_done = on_done },
+        pool.attempt,
+        pool,
+        job,
+        function() return halted end
+      )
       running[started] = not started.done or nil
     end,
     take = function()
@@ -207,22 +235,28 @@ Pool.__close = Pool.close
 ---@return luagent.Pool
 function M.new(options, settings)
   settings = typecheck.settings(settings, fields, "the pool's settings")
-  if settings.queue then return require "luagent.queue.pool"(options, tables.merge(defaults, { size = 1000 }, settings)) end
+  if settings.queue then
+    return require "luagent.queue.pool"(options, tables.merge(defaults, { size = 1000 }, settings))
+  end
   options, settings = require("luagent.options").resolve(options), tables.merge(defaults, settings)
   for _, name in ipairs { "resume", "continue_conversation", "session_id" } do
     if options[name] then errors.raise("options", "a pool's conversations are all new, so it cannot take %s", name) end
   end
-  options.max_budget_usd = settings.budget and math.min(settings.budget, options.max_budget_usd or math.huge) or options.max_budget_usd
+  options.max_budget_usd = settings.budget and math.min(settings.budget, options.max_budget_usd or math.huge)
+    or options.max_budget_usd
   -- Which process gets which job must not depend on timing.
   if options.record or options.replay then
     settings.size, settings.max_memory_mb, settings.idle_timeout = 1, math.huge, 1e9
   end
 
-  local self = setmetatable({ options = options, settings = settings, spent = 0, paused_until = 0, pause = 1, count = 0 }, Pool)
+  local self =
+    setmetatable({ options = options, settings = settings, spent = 0, paused_until = 0, pause = 1, count = 0 }, Pool)
   self.processes = require("luagent.pool.processes").new(options, settings)
   self.disown = settings.detached and function() end or task.own(self)
   function self.processes.on_retry(notice)
-    if notice.error_status == 429 or notice.error_status == 529 then self:back_off((notice.retry_delay_ms or 1000) / 1000) end
+    if notice.error_status == 429 or notice.error_status == 529 then
+      self:back_off((notice.retry_delay_ms or 1000) / 1000)
+    end
   end
   local _ <close> = task.defer(function() return self.processes.started < settings.size and self:close() end)
   for _ = 1, settings.size do

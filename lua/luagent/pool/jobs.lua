@@ -51,7 +51,9 @@ end
 ---@param index integer
 ---@param err any
 ---@return luagent.Outcome
-function M.unstarted(job, index, err) return { id = job.id, index = index, job = job, ok = false, error = err, attempts = 0, cost_usd = 0 } end
+function M.unstarted(job, index, err)
+  return { id = job.id, index = index, job = job, ok = false, error = err, attempts = 0, cost_usd = 0 }
+end
 
 --- Yields outcomes as they come. After an error that no job could escape, the rest of a list get that error;
 --- an iterator is read no further, and the error is raised.
@@ -73,7 +75,9 @@ function M.each(flight, jobs)
       if drained then break end
       taken = taken + 1
       local valid, job = pcall(M.job, given, taken)
-      if not valid or fatal then return M.unstarted(valid and job or { id = taken, prompt = "" }, taken, fatal or job) end
+      if not valid or fatal then
+        return M.unstarted(valid and job or { id = taken, prompt = "" }, taken, fatal or job)
+      end
       flight:add(job, taken)
       flying = flying + 1
     end

@@ -31,7 +31,8 @@ Processes.__index = Processes
 
 ---@param fn function
 function Processes:chore(fn)
-  self.chores[task.start({ origin = self.origin, on_done = function(done) self.chores[done] = nil end }, task.later, fn)] = true
+  self.chores[task.start({ origin = self.origin, on_done = function(done) self.chores[done] = nil end }, task.later, fn)] =
+    true
 end
 
 ---@param slot luagent.Slot
@@ -81,7 +82,8 @@ function Processes:start(kind)
   if kind ~= "" then
     options.output_schema, options.output_format = json.decode(kind), nil
   end
-  local session = sessions.start(options, { detached = true, background_timeout = require("luagent.query").BACKGROUND_SECONDS })
+  local session =
+    sessions.start(options, { detached = true, background_timeout = require("luagent.query").BACKGROUND_SECONDS })
   local slot = { kind = kind, session = session, jobs = 0 }
   session.on_retry, self.started = self.on_retry, self.started + 1
   table.insert(self.slots, slot)
@@ -116,7 +118,9 @@ function Processes:dispatch()
     local kind = line[at].kind
     local function fits(slot) return slot.kind == kind and not promised[slot] end
     local slot = self:find("coming", fits) or self:find("idle", fits)
-    local spare = not slot and #self.slots >= self.settings.size and self:find("idle", function(other) return not promised[other] end)
+    local spare = not slot
+      and #self.slots >= self.settings.size
+      and self:find("idle", function(other) return not promised[other] end)
     if spare then self:retire(spare) end
     if not slot and #self.slots < self.settings.size then
       local ok, err = pcall(self.start, self, kind)
@@ -151,15 +155,20 @@ end
 local function clear(session)
   local before = session.id
   local result = session:command "/clear"
-  if result.local_command ~= "clear" or session.id == before or session.altered then errors.raise("protocol", "the CLI was not cleared") end
+  if result.local_command ~= "clear" or session.id == before or session.altered then
+    errors.raise("protocol", "the CLI was not cleared")
+  end
   session.job = nil
-  repeat until not session:next_message()
+  repeat
+  until not session:next_message()
 end
 
 ---@param slot luagent.Slot
 ---@param most_mb number
 ---@return boolean
-local function has_grown(slot, most_mb) return slot.session.pid ~= nil and core.resident(slot.session.pid) > most_mb * (1 << 20) end
+local function has_grown(slot, most_mb)
+  return slot.session.pid ~= nil and core.resident(slot.session.pid) > most_mb * (1 << 20)
+end
 
 --- Takes a process back. Unless it is `clean` it is replaced, and `closed` is called once it has gone.
 ---@param slot luagent.Slot
@@ -179,9 +188,17 @@ function Processes:retire_idle()
     local soonest
     for _, slot in ipairs(self.slots) do
       local due = slot.state == "idle" and slot.idle_since + self.settings.idle_timeout
-      if due and due <= core.now() then self:retire(slot) elseif due then soonest = math.min(soonest or due, due) end
+      if due and due <= core.now() then
+        self:retire(slot)
+      elseif due then
+        soonest = math.min(soonest or due, due)
+      end
     end
-    if soonest then task.sleep(soonest - core.now()) else task.wait(self.idled) end
+    if soonest then
+      task.sleep(soonest - core.now())
+    else
+      task.wait(self.idled)
+    end
   end
 end
 
@@ -205,7 +222,15 @@ end
 ---@param settings luagent.PoolSettings With its defaults.
 ---@return luagent.Processes
 function M.new(options, settings)
-  local fields = { options = options, settings = settings, slots = {}, line = { first = 1, last = 0 }, chores = {}, idled = {}, started = 0 }
+  local fields = {
+    options = options,
+    settings = settings,
+    slots = {},
+    line = { first = 1, last = 0 },
+    chores = {},
+    idled = {},
+    started = 0,
+  }
   local self = setmetatable(tables.merge(fields, { origin = task.current().origin }), Processes)
   self:chore(function() self:retire_idle() end)
   return self

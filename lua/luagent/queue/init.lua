@@ -81,7 +81,9 @@ end
 ---@param field string
 ---@return any
 function Queue:change(name, batch, field, ...)
-  return self.redis:call(tables.join({ "EVAL", PRELUDE .. scripts[name], 3, self.stream, self:keys(batch) }, { field, ... }))
+  return self.redis:call(
+    tables.join({ "EVAL", PRELUDE .. scripts[name], 3, self.stream, self:keys(batch) }, { field, ... })
+  )
 end
 
 --- Sends a command of the group, which it makes if Redis has none, or has lost it.
@@ -98,14 +100,20 @@ end
 ---@param entries table[]
 ---@return { entry: string, text: string, job: any }[]
 local function decode(entries)
-  return tables.map(entries, function(each) return each and each[2] and { entry = each[1], text = each[2][2], job = json.try_decode(each[2][2]) } or nil end)
+  return tables.map(
+    entries,
+    function(each)
+      return each and each[2] and { entry = each[1], text = each[2][2], job = json.try_decode(each[2][2]) } or nil
+    end
+  )
 end
 
 --- New jobs, after a short wait at most.
 ---@param consumer string
 ---@param count integer
 function Queue:read(consumer, count)
-  local reply = self:in_group { "XREADGROUP", "GROUP", GROUP, consumer, "COUNT", count, "BLOCK", 500, "STREAMS", self.stream, ">" }
+  local reply =
+    self:in_group { "XREADGROUP", "GROUP", GROUP, consumer, "COUNT", count, "BLOCK", 500, "STREAMS", self.stream, ">" }
   return decode(reply and reply[1][2] or {})
 end
 
@@ -114,7 +122,8 @@ end
 ---@param count integer
 ---@param lease number
 function Queue:claim(consumer, count, lease)
-  local reply = self:in_group { "XAUTOCLAIM", self.stream, GROUP, consumer, math.ceil(lease * 1000), self.cursor, "COUNT", count }
+  local reply =
+    self:in_group { "XAUTOCLAIM", self.stream, GROUP, consumer, math.ceil(lease * 1000), self.cursor, "COUNT", count }
   self.cursor = reply[1]
   return decode(reply[2])
 end
@@ -122,15 +131,24 @@ end
 ---@param consumer string
 ---@param entries string[]
 ---@return string[] lost
-function Queue:renew(consumer, entries) return self.redis:call(tables.join({ "EVAL", RENEW, 1, self.stream, GROUP, consumer }, entries)) end
+function Queue:renew(consumer, entries)
+  return self.redis:call(tables.join({ "EVAL", RENEW, 1, self.stream, GROUP, consumer }, entries))
+end
 
 --- Removes the names of workers that hold no job and have been silent for `seconds`.
 ---@param seconds number
 function Queue:sweep(seconds)
-  self:in_group { "EVAL", [[
+  self:in_group {
+    "EVAL",
+    [[
     for _, each in ipairs(redis.call("XINFO", "CONSUMERS", KEYS[1], ARGV[1])) do
       if each[4] == 0 and each[6] >= tonumber(ARGV[2]) then redis.call("XGROUP", "DELCONSUMER", KEYS[1], ARGV[1], each[2]) end
-    end]], 1, self.stream, GROUP, math.ceil(seconds * 1000) }
+    end]],
+    1,
+    self.stream,
+    GROUP,
+    math.ceil(seconds * 1000),
+  }
 end
 
 return M

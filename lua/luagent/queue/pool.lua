@@ -34,8 +34,18 @@ function Flight:arrived(field, text)
   local sent = self.out[field]
   if not (sent and text and text:find "^{") then return end
   local stored = json.decode(text)
-  if stored.v ~= queues.FORMAT then errors.raise("protocol", "a worker writes format %s, and this luagent reads %d; upgrade it", stored.v, queues.FORMAT) end
-  local outcome = tables.merge(jobs.unstarted(sent.job, sent.index), { ok = stored.ok, attempts = stored.attempts, cost_usd = stored.cost_usd, worker = stored.worker })
+  if stored.v ~= queues.FORMAT then
+    errors.raise(
+      "protocol",
+      "a worker writes format %s, and this luagent reads %d; upgrade it",
+      stored.v,
+      queues.FORMAT
+    )
+  end
+  local outcome = tables.merge(
+    jobs.unstarted(sent.job, sent.index),
+    { ok = stored.ok, attempts = stored.attempts, cost_usd = stored.cost_usd, worker = stored.worker }
+  )
   outcome.result = stored.result and message.new(stored.result)
   outcome.error = stored.error and errors.new(stored.error.kind, stored.error.message, stored.error)
   self.out[field], self.pool.spent, self.quiet_since = nil, self.pool.spent + stored.cost_usd, nil
@@ -49,12 +59,20 @@ function Flight:add(job, index)
     return json.encode { id = job.id, prompt = job.prompt, data = job.data, schema = schema }
   end)
   local err = not ok and errors.new("options", errors.text(text)) or self:over_budget()
-  if err then return table.insert(self.done, { tables.merge(jobs.unstarted(job, index, err), { fatal = ok or nil }) }) end
+  if err then
+    return table.insert(self.done, { tables.merge(jobs.unstarted(job, index, err), { fatal = ok or nil }) })
+  end
   local field = core.hash(text)
   while self.out[field] or self.taken == field do
     field = core.hash(field)
   end
-  text = json.encode { v = queues.FORMAT, batch = self.batch, field = field, retries = self.pool.settings.retries, job = json.decode(text) }
+  text = json.encode {
+    v = queues.FORMAT,
+    batch = self.batch,
+    field = field,
+    retries = self.pool.settings.retries,
+    job = json.decode(text),
+  }
   self.out[field] = { job = job, index = index, text = text }
   self:arrived(field, self.queue:change("submit", self.batch, field, text))
 end
@@ -121,7 +139,15 @@ function Flight:close()
 end
 
 function Pool:each(list)
-  local flight = { pool = self, queue = self.queue, batch = self.settings.batch or core.uuid(), room = self.settings.size, out = {}, done = {}, checked = core.now() }
+  local flight = {
+    pool = self,
+    queue = self.queue,
+    batch = self.settings.batch or core.uuid(),
+    room = self.settings.size,
+    out = {},
+    done = {},
+    checked = core.now(),
+  }
   return jobs.each(setmetatable(flight, Flight), list)
 end
 

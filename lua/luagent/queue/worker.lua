@@ -17,7 +17,14 @@ local typecheck = require "luagent.typecheck"
 ---@field lease? number Seconds of silence after which a worker is taken for dead; 30 by default.
 ---@field on_outcome? fun(outcome: luagent.Outcome)
 
-local fields = { queue = "string", size = "luagent.Count?", budget = "luagent.Dollars?", retries = "luagent.Size?", lease = "luagent.Seconds?", on_outcome = "function?" }
+local fields = {
+  queue = "string",
+  size = "luagent.Count?",
+  budget = "luagent.Dollars?",
+  retries = "luagent.Size?",
+  lease = "luagent.Seconds?",
+  on_outcome = "function?",
+}
 
 ---@class luagent.Worker
 ---@field name string
@@ -39,14 +46,21 @@ function Worker:perform(envelope, attempt, most)
   local valid, job = pcall(jobs.job, envelope.job, 1)
   if not valid then return jobs.unstarted({ prompt = "" }, 1, job) end
   if attempt <= most then return self.pool:attempt(job) end
-  return jobs.unstarted(job, 1, errors.new("process", ("its worker was lost in attempt %d, which was its last"):format(attempt - 1)))
+  return jobs.unstarted(
+    job,
+    1,
+    errors.new("process", ("its worker was lost in attempt %d, which was its last"):format(attempt - 1))
+  )
 end
 
 ---@param taken { entry: string, text: string, job: any }
 function Worker:work(taken)
   local envelope, queue = taken.job, self.queue
   if type(envelope) == "table" and (tonumber(envelope.v) or 0) > queues.FORMAT then
-    self.fatal = errors.new("protocol", ("a job has format %s, and this luagent reads %d; upgrade it"):format(envelope.v, queues.FORMAT))
+    self.fatal = errors.new(
+      "protocol",
+      ("a job has format %s, and this luagent reads %d; upgrade it"):format(envelope.v, queues.FORMAT)
+    )
     return
   end
   if type(envelope) ~= "table" or type(envelope.batch) ~= "string" or type(envelope.field) ~= "string" then
@@ -63,11 +77,22 @@ function Worker:work(taken)
 
   if outcome.fatal then self.fatal = self.fatal or err end
   if outcome.fatal and (outcome.attempts == 0 or outcome.untouched) then return again(attempt - 1) end
-  if err and attempt < most and (err.retryable or outcome.fatal or err.kind == "process" or err.kind == "timeout") then return again(attempt) end
+  if err and attempt < most and (err.retryable or outcome.fatal or err.kind == "process" or err.kind == "timeout") then
+    return again(attempt)
+  end
   outcome.attempts = math.min(attempt, most)
-  change("finish", json.encode {
-    v = queues.FORMAT, ok = outcome.ok, result = outcome.result, error = err and errors.data(err), attempts = outcome.attempts, cost_usd = cost, worker = self.name,
-  })
+  change(
+    "finish",
+    json.encode {
+      v = queues.FORMAT,
+      ok = outcome.ok,
+      result = outcome.result,
+      error = err and errors.data(err),
+      attempts = outcome.attempts,
+      cost_usd = cost,
+      worker = self.name,
+    }
+  )
   if self.settings.on_outcome then self.settings.on_outcome(outcome) end
 end
 
@@ -86,31 +111,36 @@ function Worker:run()
   local settings, next_claim = self.settings, 0
   local _ <close> = task.defer(function() self.queue.redis:close() end)
   local _ <close> = self.pool
-  task.attempt(nil, false, function()
-    local _ <close> = task.spawn(self.renew, self)
-    while not (self.draining or self.fatal) do
-      local room, found = settings.size - #tables.keys(self.running), {}
-      -- After an outage every claim looks old, until its worker has had time to renew it.
-      if room > 0 and core.now() >= math.max(next_claim, (self.queue.redis.lost_at or -math.huge) + settings.lease) then
-        found = self.queue:claim(self.name, room, settings.lease)
-        next_claim = (found[1] or self.queue.cursor ~= "0-0") and 0 or core.now() + settings.lease / 2
-        if next_claim > 0 then self.queue:sweep(settings.lease * 100) end
+  task
+    .attempt(nil, false, function()
+      local _ <close> = task.spawn(self.renew, self)
+      while not (self.draining or self.fatal) do
+        local room, found = settings.size - #tables.keys(self.running), {}
+        -- After an outage every claim looks old, until its worker has had time to renew it.
+        if
+          room > 0 and core.now() >= math.max(next_claim, (self.queue.redis.lost_at or -math.huge) + settings.lease)
+        then
+          found = self.queue:claim(self.name, room, settings.lease)
+          next_claim = (found[1] or self.queue.cursor ~= "0-0") and 0 or core.now() + settings.lease / 2
+          if next_claim > 0 then self.queue:sweep(settings.lease * 100) end
+        end
+        for _, taken in ipairs(room > 0 and not found[1] and self.queue:read(self.name, room) or found) do
+          self.running[taken.entry] = self.running[taken.entry]
+            or task.spawn(function()
+              local _ <close> = task.defer(function()
+                self.running[taken.entry] = nil
+                task.notify(self.changed)
+              end)
+              self:work(taken)
+            end)
+        end
+        if room == 0 then task.wait(self.changed) end
       end
-      for _, taken in ipairs(room > 0 and not found[1] and self.queue:read(self.name, room) or found) do
-        self.running[taken.entry] = self.running[taken.entry] or task.spawn(function()
-          local _ <close> = task.defer(function()
-            self.running[taken.entry] = nil
-            task.notify(self.changed)
-          end)
-          self:work(taken)
-        end)
+      while next(self.running) do
+        task.wait(self.changed)
       end
-      if room == 0 then task.wait(self.changed) end
-    end
-    while next(self.running) do
-      task.wait(self.changed)
-    end
-  end):await()
+    end)
+    :await()
   if self.fatal then error(self.fatal, 0) end
 end
 
@@ -124,10 +154,16 @@ end
 ---@param settings luagent.WorkerSettings
 ---@return luagent.Worker
 return function(options, settings)
-  settings = tables.merge({ size = 4, retries = 2, lease = 30 }, typecheck.settings(settings or {}, fields, "the worker's settings"))
+  settings = tables.merge(
+    { size = 4, retries = 2, lease = 30 },
+    typecheck.settings(settings or {}, fields, "the worker's settings")
+  )
   local queue = queues.open(settings.queue, math.huge)
   queue.redis:call { "PING" }
   local name = ("%s-%d-%s"):format(require("luv").os_gethostname(), require("luv").os_getpid(), core.uuid():sub(1, 4))
   local pool = require("luagent.pool").new(options, { size = settings.size, budget = settings.budget, retries = 0 })
-  return setmetatable({ name = name, settings = settings, queue = queue, pool = pool, running = {}, changed = {} }, Worker)
+  return setmetatable(
+    { name = name, settings = settings, queue = queue, pool = pool, running = {}, changed = {} },
+    Worker
+  )
 end

@@ -32,12 +32,16 @@ local function read(path)
   local header = json.try_decode(next_line() or "")
   local version = type(header) == "table" and header.luagent_recording
   if not version then errors.raise("options", "%s is not a recording", path) end
-  if version ~= FORMAT then errors.raise("options", "%s has format %s, and this luagent reads %d; upgrade it", path, version, FORMAT) end
+  if version ~= FORMAT then
+    errors.raise("options", "%s has format %s, and this luagent reads %d; upgrade it", path, version, FORMAT)
+  end
   local number = 1
   for line in next_line do
     local entry = line:find "%S" and json.try_decode(line)
     number = number + 1
-    if line:find "%S" and (type(entry) ~= "table" or not math.type(entry.process)) then errors.raise("options", "%s, line %d: the recording is damaged", path, number) end
+    if line:find "%S" and (type(entry) ~= "table" or not math.type(entry.process)) then
+      errors.raise("options", "%s, line %d: the recording is damaged", path, number)
+    end
     if entry then
       processes[entry.process] = processes[entry.process] or {}
       table.insert(processes[entry.process], entry)
@@ -52,7 +56,8 @@ end
 local function tape_for(mode, path)
   local key = mode .. files.absolute(path)
   if open[key] then return open[key] end
-  local tape = setmetatable({ path = path, count = 0, key = key, processes = mode == "replay" and read(path) or {} }, Tape)
+  local tape =
+    setmetatable({ path = path, count = 0, key = key, processes = mode == "replay" and read(path) or {} }, Tape)
   if mode == "record" then
     files.write(path, json.encode { luagent_recording = FORMAT } .. "\n", files.PRIVATE_FILE)
     tape.file = files.appender(path)
@@ -68,7 +73,9 @@ function Tape:close()
   if self.difference then error(self.difference, 0) end
   for number = self.count + 1, #self.processes do
     for _, entry in ipairs(self.processes[number]) do
-      if entry.sent and entry.sent.type == "user" then errors.raise("replay", "%s has a conversation that the script never began", self.path) end
+      if entry.sent and entry.sent.type == "user" then
+        errors.raise("replay", "%s has a conversation that the script never began", self.path)
+      end
     end
   end
 end
@@ -77,7 +84,12 @@ end
 ---@param session luagent.Session
 ---@return string[]
 local function flags_of(session)
-  return json.array(tables.map(session.launch.flags, function(flag) return not flag:find "^%-%-session%-id=" and session:redactor():text(flag) or nil end))
+  return json.array(
+    tables.map(
+      session.launch.flags,
+      function(flag) return not flag:find "^%-%-session%-id=" and session:redactor():text(flag) or nil end
+    )
+  )
 end
 
 --- What a session's lines are told to, or come from.
@@ -94,14 +106,18 @@ function M.deck(session)
   tape.count = tape.count + 1
   if options.replay then return require "luagent.recording.player"(tape, session, flags_of(session)) end
   local number = tape.count
-  local function keep(entry) return tape.file.fd and tape.file:add(json.encode(tables.merge(entry, { process = number })) .. "\n") end
+  local function keep(entry)
+    return tape.file.fd and tape.file:add(json.encode(tables.merge(entry, { process = number })) .. "\n")
+  end
   keep { flags = flags_of(session), session_id = session.id }
   return {
     line = function(_, line, outgoing)
       local frame = json.try_decode(session:redactor():line(line, outgoing))
       if type(frame) == "table" then keep { [outgoing and "sent" or "read"] = frame } end
     end,
-    exited = function(_, code, signal, stderr) keep { exit = { code = code, signal = signal, stderr = session:redactor():text(stderr) } } end,
+    exited = function(_, code, signal, stderr)
+      keep { exit = { code = code, signal = signal, stderr = session:redactor():text(stderr) } }
+    end,
     finish = function() end,
   }
 end
@@ -109,7 +125,9 @@ end
 --- Opens a recording until the current task ends, which then fails if a replay has differed.
 ---@param record? string
 ---@param replay? string
-function M.hold(record, replay) task.own(tape_for(replay and "replay" or "record", replay or record --[[@as string]])) end
+function M.hold(record, replay)
+  task.own(tape_for(replay and "replay" or "record", replay or record --[[@as string]]))
+end
 
 --- Has every query from now on be recorded, or replayed.
 ---@param record? string

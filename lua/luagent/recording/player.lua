@@ -32,10 +32,13 @@ end
 ---@return string identity What tells it from the other frames that may be sent meanwhile.
 ---@return any content
 local function essence(frame)
-  if frame.type == "control_response" then return "the answer to " .. frame.response.request_id, frame.response.response or frame.response.error end
+  if frame.type == "control_response" then
+    return "the answer to " .. frame.response.request_id, frame.response.response or frame.response.error
+  end
   if frame.type ~= "control_request" then return frame.type == "user" and "the prompt" or frame.type, frame.message end
   -- Settings hold the paths and the habits of one machine.
-  return "the request " .. frame.request.subtype, tables.merge(frame.request, frame.request.subtype == "initialize" and { settings = false } or nil)
+  return "the request " .. frame.request.subtype,
+    tables.merge(frame.request, frame.request.subtype == "initialize" and { settings = false } or nil)
 end
 
 --- What the CLI had asked, for a message about the answer.
@@ -46,7 +49,10 @@ function Player:question(frame)
     local request = entry.read and entry.read.request_id == frame.response.request_id and entry.read.request
     if request then
       local tool = request.tool_name or (request.input or {}).tool_name or ((request.message or {}).params or {}).name
-      return ("the answer of %s%s"):format(request.callback_id or request.message and "the tool" or request.subtype, tool and " (" .. tool .. ")" or "")
+      return ("the answer of %s%s"):format(
+        request.callback_id or request.message and "the tool" or request.subtype,
+        tool and " (" .. tool .. ")" or ""
+      )
     end
   end
 end
@@ -102,7 +108,9 @@ function Player:line(line, outgoing)
       return self:play()
     end
   end
-  if not session.closing then self:differ("it sends %s, which is not there: %s", identity, text.head(json.encode(content), 600)) end
+  if not session.closing then
+    self:differ("it sends %s, which is not there: %s", identity, text.head(json.encode(content), 600))
+  end
 end
 
 function Player:exited() end
@@ -124,7 +132,11 @@ end
 ---@param flags string[]
 ---@return luagent.Player
 return function(tape, session, flags)
-  local entries = tape.processes[tape.count] or errors.raise("replay", "the script starts more conversations than %s has", tape.path)
+  local entries = tape.processes[tape.count]
+    or errors.raise("replay", "the script starts more conversations than %s has", tape.path)
   session.id = entries[1].session_id
-  return setmetatable({ tape = tape, session = session, entries = entries, at = 2, matched = {}, renamed = {}, flags = flags }, Player)
+  return setmetatable(
+    { tape = tape, session = session, entries = entries, at = 2, matched = {}, renamed = {}, flags = flags },
+    Player
+  )
 end

@@ -53,7 +53,9 @@ return function(root)
       if own_record and seen then keywords.record(seen, mine) end
     end
 
-    if schema["$ref"] then checks[1], checks[2] = "any", guard_loop(compile(index:follow(schema))) end
+    if schema["$ref"] then
+      checks[1], checks[2] = "any", guard_loop(compile(index:follow(schema)))
+    end
     for _, keyword in ipairs(keywords.list) do
       local name, applies_to, build = table.unpack(keyword)
       local check = schema[name] ~= nil and build(schema[name], schema, compile)
@@ -67,5 +69,6 @@ return function(root)
     local problem, path = check(value == nil and json.null or value)
     if not problem then return true end
     return false, ("$%s %s"):format(path or "", problem)
-  end, normal
+  end,
+    normal
 end

@@ -24,7 +24,9 @@ M.string, M.number, M.integer, M.boolean = scalar "string", scalar "number", sca
 ---@param values any[]
 ---@param extra? luagent.SchemaExtra
 ---@return table
-function M.enum(values, extra) return with({ type = type(values[1]) == "string" and "string" or nil, enum = values }, extra) end
+function M.enum(values, extra)
+  return with({ type = type(values[1]) == "string" and "string" or nil, enum = values }, extra)
+end
 
 ---@param items table
 ---@param extra? luagent.SchemaExtra
@@ -51,8 +53,14 @@ function M.nullable(schema) return { anyOf = { schema, { type = "null" } } } end
 ---@param extra? luagent.SchemaExtra
 ---@return table
 function M.object(properties, extra)
-  local required = tables.map(tables.keys(properties), function(name) return not optional[properties[name]] and name or nil end)
-  return with({ type = "object", properties = properties, required = json.array(required), additionalProperties = false }, extra)
+  local required = tables.map(
+    tables.keys(properties),
+    function(name) return not optional[properties[name]] and name or nil end
+  )
+  return with(
+    { type = "object", properties = properties, required = json.array(required), additionalProperties = false },
+    extra
+  )
 end
 
 --- Prepares a schema for many values. Raises an `options` error if it is broken, or uses what is not supported.

@@ -63,13 +63,16 @@ define("type", "any", function(types)
   return function(value)
     local kind = json.type(value)
     if allowed[kind] or (allowed.integer and kind == "number" and value % 1 == 0) then return end
-    if not (allowed.array and json.is_list(value)) then return ("must be %s, not %s"):format(table.concat(types, " or "), kind) end
+    if not (allowed.array and json.is_list(value)) then
+      return ("must be %s, not %s"):format(table.concat(types, " or "), kind)
+    end
   end
 end)
 
 local function one_of(values)
   local prints = tables.map(values, fingerprint)
-  local allowed, problem = tables.set(prints), (#values == 1 and "must be " or "must be one of ") .. table.concat(prints, ", ")
+  local allowed, problem =
+    tables.set(prints), (#values == 1 and "must be " or "must be one of ") .. table.concat(prints, ", ")
   return function(value) return not allowed[fingerprint(value)] and problem or nil end
 end
 define("enum", "any", one_of)
@@ -108,7 +111,9 @@ define("multipleOf", "number", function(step)
     local ratio = value / step
     local exact = math.type(value) == "integer" and math.type(step) == "integer"
     -- Decimal fractions are not exact in binary: 0.3 / 0.1 is a hair under 3.
-    if exact and value % step == 0 or not exact and math.abs(ratio - (ratio + 0.5) // 1) <= math.abs(ratio) * 1e-15 then return end
+    if exact and value % step == 0 or not exact and math.abs(ratio - (ratio + 0.5) // 1) <= math.abs(ratio) * 1e-15 then
+      return
+    end
     return "must be a multiple of " .. step
   end
 end)
@@ -119,14 +124,15 @@ define("pattern", "string", function(source)
 end)
 
 define("uniqueItems", "array", function(unique)
-  return unique and function(items)
-    local met = {}
-    for _, item in ipairs(items) do
-      local key = fingerprint(item)
-      if met[key] then return "must not hold the same item twice" end
-      met[key] = true
+  return unique
+    and function(items)
+      local met = {}
+      for _, item in ipairs(items) do
+        local key = fingerprint(item)
+        if met[key] then return "must not hold the same item twice" end
+        met[key] = true
+      end
     end
-  end
 end)
 
 --- Checks each member for which `pick(key, seen)` gives a check.
@@ -159,9 +165,13 @@ define("items", "array", function(items, schema, compile)
   if json.type(items) == "array" then return by_key(items, schema, compile) end
   return after(#(schema.prefixItems or {}), compile(items))
 end)
-define("additionalItems", "array", function(rest, schema, compile)
-  return json.type(schema.items) == "array" and after(#schema.items, compile(rest)) or nil
-end)
+define(
+  "additionalItems",
+  "array",
+  function(rest, schema, compile)
+    return json.type(schema.items) == "array" and after(#schema.items, compile(rest)) or nil
+  end
+)
 
 define("contains", "array", function(wanted, schema, compile)
   local check, least, most = compile(wanted), schema.minContains or 1, schema.maxContains or math.huge
@@ -170,7 +180,9 @@ define("contains", "array", function(wanted, schema, compile)
     for index, item in ipairs(items) do
       count = count + (inside(check, index, item, seen) and 0 or 1)
     end
-    if count < least or count > most then return ("has too %s items that match `contains`"):format(count < least and "few" or "many") end
+    if count < least or count > most then
+      return ("has too %s items that match `contains`"):format(count < least and "few" or "many")
+    end
   end
 end)
 

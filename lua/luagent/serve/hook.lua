@@ -16,7 +16,8 @@ M.LOAD_SECONDS = 30
 local BLOCK = 2
 
 -- Guards that only whoever starts the CLI can set up.
-local beyond_reach = { "sandbox", "managed_settings", "permission_prompts", "permission_prompt_tool_name", "settings", "user", "command" }
+local beyond_reach =
+  { "sandbox", "managed_settings", "permission_prompts", "permission_prompt_tool_name", "settings", "user", "command" }
 
 --- The guard of an agent file. Raises if the file asks for what a command hook cannot do.
 ---@param path string
@@ -26,7 +27,9 @@ function M.guard(path)
   for _, name in ipairs(beyond_reach) do
     if options[name] then errors.raise("options", "%s sets %s, which a command hook cannot enforce", path, name) end
   end
-  if options.permission_mode ~= "default" then errors.raise("options", "%s sets permission_mode, which a command hook cannot enforce", path) end
+  if options.permission_mode ~= "default" then
+    errors.raise("options", "%s sets permission_mode, which a command hook cannot enforce", path)
+  end
   -- The person can switch to bypassPermissions at any time.
   options.cwd, options.allow_dangerously_skip_permissions = os.getenv "CLAUDE_PROJECT_DIR", true
 
@@ -37,7 +40,10 @@ function M.guard(path)
     local exists = listed and tables.set(tables.map(listed, function(name) return builtin.aliases[name] or name end))
     local function left_out(tool) return exists and not exists[tool] and not tool:find "^mcp__" end
     local policy = require "luagent.policy" { deny = tables.join(options.disallowed_tools, { left_out }) }
-    guard.gates:add("disallowed_tools", function(event, input, ctx) return policy:check(event.tool_name, input, ctx) end)
+    guard.gates:add(
+      "disallowed_tools",
+      function(event, input, ctx) return policy:check(event.tool_name, input, ctx) end
+    )
   end
   return guard
 end
@@ -56,7 +62,9 @@ end
 local function answer(guard, event)
   local name = event.hook_event_name
   if guard.audit and (name == "PostToolUse" or name == "PostToolUseFailure") then guard.audit:ran(event) end
-  if name ~= "PermissionRequest" or not M.answers(guard.options, event.tool_name) then return (guard:on_hook(event, { tool_use_id = event.tool_use_id })) end
+  if name ~= "PermissionRequest" or not M.answers(guard.options, event.tool_name) then
+    return (guard:on_hook(event, { tool_use_id = event.tool_use_id }))
+  end
   local request = tables.merge(event, { input = event.tool_input })
   return wire.write(name, select(2, guard:on_permission(request, request)))
 end
@@ -105,7 +113,8 @@ function M.run(path, timeout)
   if not output then
     io.stderr:write("luagent hook: ", require("luagent.text").printable(errors.text(attempt.error)), "\n")
     if not event or event.hook_event_name ~= "PostToolUse" then return failure_code() end
-    output = wire.write("PostToolUse", require("luagent.hooks.chain").fallback("PostToolUse", event, path) --[[@as table]])
+    output =
+      wire.write("PostToolUse", require("luagent.hooks.chain").fallback("PostToolUse", event, path) --[[@as table]])
   end
   return pcall(files.write_all, stdout, json.encode(output) .. "\n") and 0 or failure_code()
 end

@@ -31,7 +31,10 @@ end
 local function without(groups, suffix)
   return json.array(tables.map(groups, function(group)
     if not json.is_list(group.hooks) or not group.hooks[1] then return group end
-    group.hooks = tables.map(group.hooks, function(each) return tostring(each.command):sub(-#suffix) ~= suffix and each or nil end)
+    group.hooks = tables.map(
+      group.hooks,
+      function(each) return tostring(each.command):sub(-#suffix) ~= suffix and each or nil end
+    )
     return group.hooks[1] and group
   end))
 end
@@ -55,10 +58,14 @@ return function(path, settings_path)
     settings.hooks[name] = (kept[1] or not groups[1]) and kept or nil
   end
   for name, need in pairs(needs) do
-    local command = { type = "command", command = quote(uv.exepath()) .. suffix, timeout = need.timeout + hook.LOAD_SECONDS }
+    local command =
+      { type = "command", command = quote(uv.exepath()) .. suffix, timeout = need.timeout + hook.LOAD_SECONDS }
     command.onFailure = events[name].gate and "block" or nil
     -- No matcher, so that a hook that is added to the file later fires too.
-    settings.hooks[name] = tables.join(settings.hooks[name], { { matcher = name == "FileChanged" and need.matcher or nil, hooks = { command } } })
+    settings.hooks[name] = tables.join(
+      settings.hooks[name],
+      { { matcher = name == "FileChanged" and need.matcher or nil, hooks = { command } } }
+    )
   end
   files.make_folder(files.parent(settings_path))
   files.write(settings_path, json.pretty(settings, before) .. "\n")

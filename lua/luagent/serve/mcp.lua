@@ -14,9 +14,12 @@ local LAST_SECONDS = 10
 ---@param only? string
 ---@return luagent.Server
 local function server_of(path, options, only)
-  local ours = require("luagent.options.launch").split_servers(type(options.mcp_servers) == "table" and options.mcp_servers or {})
+  local ours =
+    require("luagent.options.launch").split_servers(type(options.mcp_servers) == "table" and options.mcp_servers or {})
   local names = only and { only } or tables.keys(ours)
-  if not ours[names[1] or ""] then errors.raise("options", "%s has no server %sfrom agent.create_sdk_mcp_server", path, only and only .. " " or "") end
+  if not ours[names[1] or ""] then
+    errors.raise("options", "%s has no server %sfrom agent.create_sdk_mcp_server", path, only and only .. " " or "")
+  end
   if not names[2] then return ours[names[1]] end
   local all = { name = table.concat(names, "-"), tools = {} }
   for _, name in ipairs(names) do
@@ -25,7 +28,9 @@ local function server_of(path, options, only)
       table.insert(all.tools, setmetatable(tables.merge({ timeout = server.timeout }, tool), getmetatable(tool)))
     end
     all.resources = (all.resources or server.resources) and tables.join(all.resources, server.resources)
-    all.instructions = server.instructions and (all.instructions and all.instructions .. "\n\n" or "") .. server.instructions or all.instructions
+    all.instructions = server.instructions
+        and (all.instructions and all.instructions .. "\n\n" or "") .. server.instructions
+      or all.instructions
   end
   return require("luagent.mcp.server").new(all)
 end
@@ -43,12 +48,15 @@ return function(path, only)
     set_answer = function(method, result) connection.native:set_answer("", method, result) end,
     notify = function(message) connection.native:send(message) end,
   }
-  connection = connections.open({ mcp_only = true, max_line = options.max_buffer_size, max_queued = options.max_queued_bytes }, {
-    origin = task.current().origin,
-    events = { write = function(_, line) files.write_all(stdout, line) end },
-    serve = function(message) return server:handle(message, client, {}, report) end,
-    refusal = function(why) return { code = -32603, message = why } end,
-  })
+  connection = connections.open(
+    { mcp_only = true, max_line = options.max_buffer_size, max_queued = options.max_queued_bytes },
+    {
+      origin = task.current().origin,
+      events = { write = function(_, line) files.write_all(stdout, line) end },
+      serve = function(message) return server:handle(message, client, {}, report) end,
+      refusal = function(why) return { code = -32603, message = why } end,
+    }
+  )
   local _ <close> = task.defer(function() connection:close(0) end)
   local _ <close> = task.defer(server:attach(client))
 

@@ -47,7 +47,25 @@ function handlers.request(self, id, frame)
     log.error("a request could not be served: %s\n%s", errors.text(call.error), call.traceback or "")
     self.native:respond(id, false, self.owner.refusal(errors.text(call.error)))
   end
-  if not self.failure then task.start({ origin = self.owner.origin, on_done = on_done, co = nil, shield = 0, watchers = 0, children = nil, ok = nil, values = nil, done = nil }, serve, self, id, frame) end
+  if not self.failure then
+    task.start(
+      {
+        origin = self.owner.origin,
+        on_done = on_done,
+        co = nil,
+        shield = 0,
+        watchers = 0,
+        children = nil,
+        ok = nil,
+        values = nil,
+        done = nil,
+      },
+      serve,
+      self,
+      id,
+      frame
+    )
+  end
 end
 
 function handlers.cancel(self, id)
@@ -93,10 +111,13 @@ function M.open(settings, owner)
     -- An event was lost, so nothing that follows can be trusted.
     if self.native then self.native:stop(0) end
     self.failure = self.failure or errors.new("limit", errors.text(err))
-    repeat until not self.native or pcall(self.drain, self)
+    repeat
+    until not self.native or pcall(self.drain, self)
     self:fail(self.failure)
   end)
-  if not native then errors.raise(code == "ENOENT" and "cli_not_found" or "process", "cannot start %s: %s", settings.file, problem) end
+  if not native then
+    errors.raise(code == "ENOENT" and "cli_not_found" or "process", "cannot start %s: %s", settings.file, problem)
+  end
   self.native = native
   return self
 end

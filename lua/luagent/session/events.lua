@@ -105,7 +105,9 @@ return function(session)
   end
 
   function events.outcome(_, msg)
-    if msg then task.start({ origin = session.origin }, session.guard.on_outcome, session.guard, msg, { job = session.job }) end
+    if msg then
+      task.start({ origin = session.origin }, session.guard.on_outcome, session.guard, msg, { job = session.job })
+    end
   end
 
   function events.mirror(_, frame)

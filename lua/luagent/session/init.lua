@@ -59,7 +59,10 @@ M.open = {}
 ---@param settings { detached?: boolean, background_timeout?: number, prepare?: fun(session: luagent.Session) }
 ---@return luagent.Session
 function M.start(options, settings)
-  local self = setmetatable({ options = options, queue = {}, servers = {}, total_cost = 0, origin = task.current().origin }, Session)
+  local self = setmetatable(
+    { options = options, queue = {}, servers = {}, total_cost = 0, origin = task.current().origin },
+    Session
+  )
   self.mirror = options.session_store and not options.replay and require("luagent.session.mirror").new(options) or nil
   self.guard = guards.new(options)
   if settings.prepare then settings.prepare(self) end
@@ -68,21 +71,24 @@ function M.start(options, settings)
 
   local process = not options.replay and self.launch:process(options) or {}
   self.deck = (options.record or options.replay) and require("luagent.recording").deck(self)
-  self.connection = connections.open(tables.merge(process, {
-    max_line = options.max_buffer_size,
-    max_queued = options.max_queued_bytes,
-    start_timeout = options.start_timeout,
-    idle_timeout = options.replay and REPLAY_SECONDS or options.idle_timeout,
-    timeout = options.timeout,
-    background_timeout = options.background_timeout or settings.background_timeout,
-    trace = log.enabled "debug" or options.record,
-    watch = self.guard.gates or self.guard.audit,
-  }), {
-    origin = self.origin,
-    events = session_events(self),
-    serve = function(frame) return serve(self, frame) end,
-    refusal = tostring,
-  })
+  self.connection = connections.open(
+    tables.merge(process, {
+      max_line = options.max_buffer_size,
+      max_queued = options.max_queued_bytes,
+      start_timeout = options.start_timeout,
+      idle_timeout = options.replay and REPLAY_SECONDS or options.idle_timeout,
+      timeout = options.timeout,
+      background_timeout = options.background_timeout or settings.background_timeout,
+      trace = log.enabled "debug" or options.record,
+      watch = self.guard.gates or self.guard.audit,
+    }),
+    {
+      origin = self.origin,
+      events = session_events(self),
+      serve = function(frame) return serve(self, frame) end,
+      refusal = tostring,
+    }
+  )
   M.open[self], self.pid = true, self.connection.native:pid()
   self.disown = settings.detached and function() end or task.own(self)
   if process.preamble then self.connection.native:write(process.preamble) end
@@ -112,7 +118,9 @@ function Session:attach_servers(servers)
       set_answer = function(method, result)
         if not connection.failure then connection.native:set_answer(name, method, result) end
       end,
-      notify = function(message) connection:send_request { subtype = "mcp_message", server_name = name, message = message } end,
+      notify = function(message)
+        connection:send_request { subtype = "mcp_message", server_name = name, message = message }
+      end,
     }
     self.servers[name] = { server = server, client = client, detach = server:attach(client) }
   end
@@ -158,7 +166,9 @@ function Session:run(prompt, ...) return self:query(prompt, ...):wait() end
 ---@param line string
 ---@return luagent.Result
 function Session:command(line)
-  if type(line) ~= "string" or not line:find "^/%S" then errors.raise("options", "a command starts with /, as in /compact") end
+  if type(line) ~= "string" or not line:find "^/%S" then
+    errors.raise("options", "a command starts with /, as in /compact")
+  end
   self.altered = self.altered or line ~= "/clear"
   return self:enqueue({ frame = prompts.frame(line), is_command = true }):wait()
 end
@@ -249,14 +259,21 @@ end
 ---@return luagent.Redactor
 function Session:redactor()
   self.known_secrets = self.known_secrets
-    or require("luagent.session.trace").redactor(self.launch.initialize, self.launch.vars, launches.base_environment(self.options))
+    or require("luagent.session.trace").redactor(
+      self.launch.initialize,
+      self.launch.vars,
+      launches.base_environment(self.options)
+    )
   return self.known_secrets
 end
 
 ---@param line string
 function Session:log_junk(line)
   if not line:find "%S" then return log.debug "the CLI wrote an empty line" end
-  log.warn("the CLI wrote a line that is not a message: %s", require("luagent.text").head(self:redactor():text(line), 200))
+  log.warn(
+    "the CLI wrote a line that is not a message: %s",
+    require("luagent.text").head(self:redactor():text(line), 200)
+  )
 end
 
 --- Ends the conversation and waits, some seconds at most, until the CLI has gone. May be called more than once.

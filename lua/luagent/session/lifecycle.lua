@@ -44,7 +44,12 @@ local function handshake(session)
   local info = connection:reply(initialize, "initialize")
   for field, option in pairs(launch.confirmations) do
     if info[field] == false or info[field] == nil and option ~= "hooks" then
-      errors.raise("protocol", "the CLI (version %s) did not apply %s; it may need an update", info.claude_code_version or "unknown", option)
+      errors.raise(
+        "protocol",
+        "the CLI (version %s) did not apply %s; it may need an update",
+        info.claude_code_version or "unknown",
+        option
+      )
     end
   end
   local hooks = listing and connection:reply(listing, "get_hooks_listing") or {}
@@ -57,8 +62,12 @@ local function handshake(session)
   connection.native:started()
 
   session.info = info
-  local opening = fire(session, { hook_event_name = "SessionStart", source = resumes and "resume" or "startup", model = options.model })
-  session.guard.opening = opening and verdicts.new(tables.merge(opening, { specific = { sessionTitle = (opening.specific or {}).sessionTitle } }))
+  local opening = fire(
+    session,
+    { hook_event_name = "SessionStart", source = resumes and "resume" or "startup", model = options.model }
+  )
+  session.guard.opening = opening
+    and verdicts.new(tables.merge(opening, { specific = { sessionTitle = (opening.specific or {}).sessionTitle } }))
 end
 
 --- Greets the CLI, checks that it took what it was given, and lets the first prompt through.

@@ -41,7 +41,9 @@ end
 ---@param options luagent.Options
 function Mirror:restore(options)
   local project, store = folders.project_of(options.cwd or "."), self.store
-  if options.command then errors.raise("options", "a conversation cannot be brought from session_store to a CLI that `command` runs") end
+  if options.command then
+    errors.raise("options", "a conversation cannot be brought from session_store to a CLI that `command` runs")
+  end
   if options.continue_conversation then
     local newest = transcripts.list({ store = store, dir = options.cwd or ".", limit = 1 })[1]
     options.resume, options.continue_conversation = newest and newest.session_id, not newest or nil
@@ -71,7 +73,11 @@ function Mirror:write()
     local attempt = task.attempt(TIMEOUT, false, self.store.append, self.store, batch.key, batch.lines)
     tries, self.failure = attempt.ok and 0 or tries + 1, not attempt.ok and errors.text(attempt.error) or nil
     if tries == TRIES then return end
-    if attempt.ok then table.remove(self.unsent, 1) else task.sleep(0.1 * tries) end
+    if attempt.ok then
+      table.remove(self.unsent, 1)
+    else
+      task.sleep(0.1 * tries)
+    end
   end
 end
 

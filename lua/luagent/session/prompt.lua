@@ -29,10 +29,14 @@ function M.frame(prompt, verbatim)
   local content = type(prompt) == "string" and checked(prompt)
     or tables.map(prompt --[[@as table]], function(block)
       if type(block) == "string" then block = { type = "text", text = block } end
-      if type(block) ~= "table" or type(block.type) ~= "string" then errors.raise("options", "each block of a prompt needs a type") end
+      if type(block) ~= "table" or type(block.type) ~= "string" then
+        errors.raise("options", "each block of a prompt needs a type")
+      end
       return block.type == "text" and tables.merge(block, { text = checked(block.text) }) or block
     end)
-  if #content == 0 or type(content) == "string" and not content:find "%S" then errors.raise("options", "the prompt is empty") end
+  if #content == 0 or type(content) == "string" and not content:find "%S" then
+    errors.raise("options", "the prompt is empty")
+  end
   local ok, problem = pcall(json.encode, type(content) == "table" and content)
   if not ok then errors.raise("options", "the prompt: %s", problem) end
   return {

@@ -119,10 +119,13 @@ end
 function M.install(class)
   for _, spec in ipairs(M.list) do
     class[spec.name] = function(session, ...)
-      local fields = tables.merge(typecheck.settings((select(#spec.args + 1, ...)), spec.settings or {}, spec.name .. "'s settings"))
+      local fields =
+        tables.merge(typecheck.settings((select(#spec.args + 1, ...)), spec.settings or {}, spec.name .. "'s settings"))
       for i, arg in ipairs(spec.args) do
         local value, kind = select(i, ...), arg.type:gsub("%?$", "")
-        if value ~= nil or kind == arg.type then typecheck.check(value, kind, ("%s of %s"):format(arg.name, spec.name)) end
+        if value ~= nil or kind == arg.type then
+          typecheck.check(value, kind, ("%s of %s"):format(arg.name, spec.name))
+        end
         fields[arg.wire] = value == nil and json.null or value
       end
       if before[spec.name] then before[spec.name](session, fields) end

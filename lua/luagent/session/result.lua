@@ -24,11 +24,16 @@ end
 ---@return luagent.Error
 function M.failure(result, api_error)
   local status = result.api_error_status
-  local text = result.errors and result.errors[1] and table.concat(result.errors, "; ") or result.result or result.subtype or "the turn failed"
+  local text = result.errors and result.errors[1] and table.concat(result.errors, "; ")
+    or result.result
+    or result.subtype
+    or "the turn failed"
   if status == 401 or api_error == "authentication_failed" then return M.auth_error(text, status) end
   if kinds[result.subtype] then return errors.new(kinds[result.subtype], text) end
   if status or api_error or result.terminal_reason == "api_error" then
-    local retryable = status and (status == 408 or status == 429 or status >= 500) or not status and (api_error == nil or api_error == "server_error" or api_error == "rate_limit" or api_error == "unknown")
+    local retryable = status and (status == 408 or status == 429 or status >= 500)
+      or not status
+        and (api_error == nil or api_error == "server_error" or api_error == "rate_limit" or api_error == "unknown")
     return errors.new("api", text, { status = status, retryable = retryable })
   end
   return errors.new("execution", text)

@@ -55,13 +55,25 @@ local function callback(option, otherwise, shape)
   end
 end
 
-handlers.elicitation = callback("on_elicitation", { action = "decline" }, function(answer)
-  return typecheck.settings(answer, { action = "'accept'|'decline'|'cancel'", content = "luagent.Object?" }, "the answer")
-end)
+handlers.elicitation = callback(
+  "on_elicitation",
+  { action = "decline" },
+  function(answer)
+    return typecheck.settings(
+      answer,
+      { action = "'accept'|'decline'|'cancel'", content = "luagent.Object?" },
+      "the answer"
+    )
+  end
+)
 
-handlers.request_user_dialog = callback("on_user_dialog", { behavior = "cancelled" }, function(answer)
-  return typecheck.settings(answer, { behavior = "'completed'|'cancelled'", result = "any?" }, "the answer")
-end)
+handlers.request_user_dialog = callback(
+  "on_user_dialog",
+  { behavior = "cancelled" },
+  function(answer)
+    return typecheck.settings(answer, { behavior = "'completed'|'cancelled'", result = "any?" }, "the answer")
+  end
+)
 
 ---@param session luagent.Session
 ---@param frame table

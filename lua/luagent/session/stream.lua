@@ -112,7 +112,8 @@ local function conclude(stream, result)
   err = err or unstored
   if result.status == "deferred" then
     local call = result.deferred_tool_use or {}
-    result.deferred = { session_id = result.session_id, tool_use_id = call.id, tool_name = call.name, input = call.input }
+    result.deferred =
+      { session_id = result.session_id, tool_use_id = call.id, tool_name = call.name, input = call.input }
   end
   if err then
     err.result, result.status = result, nil
@@ -127,7 +128,14 @@ end
 ---@return luagent.Result
 local function never_ran(stream)
   stream.cut_short = true
-  local fields = { type = "result", subtype = "success", is_error = false, result = "", num_turns = 0, session_id = stream.session.id }
+  local fields = {
+    type = "result",
+    subtype = "success",
+    is_error = false,
+    result = "",
+    num_turns = 0,
+    session_id = stream.session.id,
+  }
   return conclude(stream, message.new(fields))
 end
 
@@ -154,7 +162,9 @@ function Stream:next()
     elseif self.failure or connection.failure then
       raise(self, self.failure or connection.failure)
     elseif self.ended then
-      if not self.interrupted then raise(self, errors.new("execution", "the CLI dropped the prompt without running it")) end
+      if not self.interrupted then
+        raise(self, errors.new("execution", "the CLI dropped the prompt without running it"))
+      end
       return never_ran(self)
     elseif not self.over then
       self.burst = 0
@@ -168,7 +178,8 @@ Stream.__call = Stream.next
 ---@return luagent.Result
 function Stream:wait()
   local _ <close> = self
-  repeat until not self:next()
+  repeat
+  until not self:next()
   if self.failure or not self.result then error(self.failure or errors.new("cancelled", "the stream was closed"), 0) end
   return self.result
 end

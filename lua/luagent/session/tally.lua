@@ -28,7 +28,13 @@ function M.new() return setmetatable({ agents = {}, by_call = {} }, Tally) end
 function Tally:count(msg)
   local id, reply = msg.parent_tool_use_id, msg.message or {}
   if not self.by_call[id] then
-    self.by_call[id] = { tool_use_id = id, agent_id = msg.agent_id, agent_type = msg.subagent_type, description = msg.task_description, replies = {} }
+    self.by_call[id] = {
+      tool_use_id = id,
+      agent_id = msg.agent_id,
+      agent_type = msg.subagent_type,
+      description = msg.task_description,
+      replies = {},
+    }
     table.insert(self.agents, self.by_call[id])
   end
   if reply.id then self.by_call[id].replies[reply.id] = { model = reply.model, usage = reply.usage or {} } end

@@ -13,8 +13,16 @@ local opaque = tables.set "env headers args settings managedSettings account api
 ---@return boolean
 local function names_secret(name)
   name = tostring(name):lower()
-  return (name:find "secret" or name:find "passw" or name:find "api.?key$" or name:find "access.?key" or name:find "authorization"
-    or name:find "cookie" or name:find "credential" or name:find "token$" and name ~= "progresstoken") ~= nil
+  return (
+    name:find "secret"
+    or name:find "passw"
+    or name:find "api.?key$"
+    or name:find "access.?key"
+    or name:find "authorization"
+    or name:find "cookie"
+    or name:find "credential"
+    or name:find "token$" and name ~= "progresstoken"
+  ) ~= nil
 end
 
 ---@param value any
@@ -33,7 +41,9 @@ local function redact(value, hide, found)
   for key, member in pairs(value) do
     local secret = hide or names_secret(key) or key == "headers" or not found and opaque[key]
     copy[key] = redact(member, secret or false, found)
-    if key == "url" and type(copy[key]) == "string" then copy[key] = copy[key]:gsub("//[^/@]*@", "//" .. HIDDEN .. "@"):gsub("%?.*", "?" .. HIDDEN) end
+    if key == "url" and type(copy[key]) == "string" then
+      copy[key] = copy[key]:gsub("//[^/@]*@", "//" .. HIDDEN .. "@"):gsub("%?.*", "?" .. HIDDEN)
+    end
   end
   return copy
 end
@@ -51,7 +61,10 @@ function M.redactor(...)
   redact({ ... }, false, found)
   local secrets = tables.keys(found)
   table.sort(secrets, function(a, b) return #a > #b end)
-  return setmetatable({ secrets = tables.map(secrets, function(secret) return (secret:gsub("%p", "%%%0")) end) }, Redactor)
+  return setmetatable(
+    { secrets = tables.map(secrets, function(secret) return (secret:gsub("%p", "%%%0")) end) },
+    Redactor
+  )
 end
 
 ---@param text string
@@ -71,7 +84,9 @@ end
 function Redactor:line(line, outgoing)
   local frame = json.try_decode(line)
   if type(frame) ~= "table" then return outgoing and ("(%d bytes for the command)"):format(#line) or self:text(line) end
-  if frame.type == (outgoing and "control_request" or "control_response") then line = json.encode(redact(frame, false)) end
+  if frame.type == (outgoing and "control_request" or "control_response") then
+    line = json.encode(redact(frame, false))
+  end
   return (self:text(line):gsub("\n$", ""))
 end
 

@@ -29,7 +29,9 @@ local function test(argv)
   for i = 2, #argv do
     local word, after = argv[i], argv[i + 1] or ""
     -- The operand of -v is evaluated, and in [[ so are those of a comparison of numbers.
-    if word == "-v" or argv[1] ~= "[[" and (word:find "%z%z" or words.may_be_option(word) and after:find "[[%z]") then return false end
+    if word == "-v" or argv[1] ~= "[[" and (word:find "%z%z" or words.may_be_option(word) and after:find "[[%z]") then
+      return false
+    end
     local compares = argv[1] == "[[" and word:find "^%-[nelg][eqt]$" and word ~= "-nt"
     if compares and not (argv[i - 1]:find "^%d+$" and after:find "^%d+$") then return false end
   end
@@ -49,7 +51,9 @@ M.inert = {
   ["["] = test,
   ["[["] = test,
   wait = function(argv) return not argv[2] or not argv[3] and not argv[2]:find "^%-" and argv[2] ~= "" end,
-  set = function(argv) return table.concat(argv, " "):gsub("o pipefail", ""):gsub(" [-+][eux]*", "") == "set" and argv[2] end,
+  set = function(argv)
+    return table.concat(argv, " "):gsub("o pipefail", ""):gsub(" [-+][eux]*", "") == "set" and argv[2]
+  end,
 }
 
 --- The NAME or NAME=VALUE arguments of a builtin that sets variables. Nil if it is not one; false if not understood.
@@ -57,7 +61,9 @@ M.inert = {
 ---@return string[]|false|nil
 function M.assigned(argv)
   if argv[1] == "printf" and (argv[2] or ""):find "^[-%z]" and argv[2] ~= "--" then return false end
-  if argv[1] ~= "export" and argv[1] ~= "unset" and argv[1] ~= "read" or not argv[2] and argv[1] ~= "read" then return nil end
+  if argv[1] ~= "export" and argv[1] ~= "unset" and argv[1] ~= "read" or not argv[2] and argv[1] ~= "read" then
+    return nil
+  end
   local names = {}
   for i = 2, #argv do
     if argv[i]:find "^%-" and argv[i] ~= "-r" or not words.known(argv[i]:match "^[^=]*") then return false end

@@ -59,13 +59,29 @@ function Walk:unknown(why) self:add { kind = "unknown", why = why } end
 ---@param by? luagent.Effect
 ---@return luagent.ShellSink
 function Walk:sink(cwd, by)
-  local function absolute(path) return words.known(path) and (path:sub(1, 1) == "/" and path or cwd and cwd .. "/" .. path) end
+  local function absolute(path)
+    return words.known(path) and (path:sub(1, 1) == "/" and path or cwd and cwd .. "/" .. path)
+  end
   local function file(access, text, how)
     local path = absolute(text)
     how = how or {}
-    if text == "" or text == "-" and by or not path and access == "name" and not words.known(text) or paths.streams[path] then return end
+    if
+      text == ""
+      or text == "-" and by
+      or not path and access == "name" and not words.known(text)
+      or paths.streams[path]
+    then
+      return
+    end
     if how.inside and path and require("luagent.files").kind(absolute(how.inside)) ~= "directory" then return end
-    self:add { kind = access, path = path, by = by, recursive = how.recursive, visible = how.visible, implied = how.implied }
+    self:add {
+      kind = access,
+      path = path,
+      by = by,
+      recursive = how.recursive,
+      visible = how.visible,
+      implied = how.implied,
+    }
   end
   return { file = file, unknown = function(why) self:unknown(why) end }
 end
@@ -76,8 +92,12 @@ end
 function Walk:set(assignment, argv, cwd)
   local name, value = assignment:match "^([^=]*)=?(.*)$"
   local sort = builtins.variable(name)
-  if name == "IFS" and argv and argv[1] == "read" or (name == "PAGER" or name == "GIT_PAGER") and value == "cat" then return end
-  if sort == "magic" or value:find "^%(" then return self:unknown(("it sets %s, which changes how the shell works"):format(name)) end
+  if name == "IFS" and argv and argv[1] == "read" or (name == "PAGER" or name == "GIT_PAGER") and value == "cat" then
+    return
+  end
+  if sort == "magic" or value:find "^%(" then
+    return self:unknown(("it sets %s, which changes how the shell works"):format(name))
+  end
   if not sort then self:add { kind = "set", argv = tables.join({ name .. "=" .. value }, argv) } end
   if #value <= 4096 and cwd then self:sink(cwd).file("name", value) end
 end
@@ -106,9 +126,14 @@ end
 function Walk:enter(run, cwd)
   local argv = run.argv --[[@as string[] ]]
   local target = argv[2] or argv[1] == "cd" and self.place.home or words.UNKNOWN
-  local path = not argv[3] and words.known(target) and not target:find "^[-+]" and (target:find "^/" and target or cwd and cwd .. "/" .. target)
+  local path = not argv[3]
+    and words.known(target)
+    and not target:find "^[-+]"
+    and (target:find "^/" and target or cwd and cwd .. "/" .. target)
   self:add { kind = "enter", path = path, by = run }
-  return path and { [paths.normal(path)] = true, [target:find("..", 1, true) and paths.real(path) or paths.normal(path)] = true } or ANYWHERE
+  return path
+      and { [paths.normal(path)] = true, [target:find("..", 1, true) and paths.real(path) or paths.normal(path)] = true }
+    or ANYWHERE
 end
 
 --- One program with its arguments. Returns the folders after it has worked, and after it has failed.
@@ -146,7 +171,9 @@ function Walk:run(argv, cwd, by)
     self:text(text --[[@as string]], cwd, run)
   elseif argv[1] == "eval" then
     local text = table.concat(argv, " ", 2)
-    if not words.known(text) or text:find "^%-" then return self:unknown "eval would run text that is only known then" end
+    if not words.known(text) or text:find "^%-" then
+      return self:unknown "eval would run text that is only known then"
+    end
     run.inert = true
     local after = self:text(text, cwd, run)
     return after, after
@@ -157,7 +184,11 @@ function Walk:run(argv, cwd, by)
   elseif argv[1] == "cd" or argv[1] == "pushd" or argv[1] == "popd" then
     run.inert = true
     return self:enter(run, cwd), { [cwd] = true }
-  elseif wrappers.opaque[name] or assigned == false or builtins.inert[argv[1]] and not builtins.inert[argv[1]](argv) then
+  elseif
+    wrappers.opaque[name]
+    or assigned == false
+    or builtins.inert[argv[1]] and not builtins.inert[argv[1]](argv)
+  then
     self:unknown(("%s can be made to run anything"):format(name))
   elseif assigned or builtins.inert[argv[1]] then
     run.inert = true
@@ -184,7 +215,9 @@ end
 function Walk:redirect(redirect, folders)
   local operator, target = redirect.operator, redirect.target
   if target then self:substitutions(target, folders) end
-  if operator:find "^<<" or operator:find "&$" and (target.pattern:find "^%d+%-?$" or target.pattern == "-") then return end
+  if operator:find "^<<" or operator:find "&$" and (target.pattern:find "^%d+%-?$" or target.pattern == "-") then
+    return
+  end
   for cwd in pairs(folders) do
     local names, sink = {}, self:sink(cwd)
     self.place.cwd = cwd
@@ -192,7 +225,9 @@ function Walk:redirect(redirect, folders)
     -- sh takes the name as it is written.
     names[#names + 1] = target.pattern:find "[*?[{]" and target.pattern:gsub("\\(.)", "%1") or nil
     for _, name in ipairs(names) do
-      if name:find "^/dev/[tu][cd]p/" or not words.known(name) then self:unknown "it redirects to the network, or to a file that is only known then" end
+      if name:find "^/dev/[tu][cd]p/" or not words.known(name) then
+        self:unknown "it redirects to the network, or to a file that is only known then"
+      end
       if operator:find "^<" then sink.file("read", name) end
       if operator:find ">" then sink.file("write", name, { implied = true }) end
     end
@@ -205,7 +240,11 @@ local kinds = {}
 
 function kinds.simple(walk, node, folders)
   for _, item in ipairs(node) do
-    if item.kind then walk:redirect(item, folders) else walk:substitutions(item, folders) end
+    if item.kind then
+      walk:redirect(item, folders)
+    else
+      walk:substitutions(item, folders)
+    end
   end
   local ok, failed
   for cwd in pairs(folders) do
@@ -278,7 +317,11 @@ end
 -- Any of the parts may run or not, and each in the folder that any before it left.
 function kinds.branches(walk, node, folders)
   for _, item in ipairs(node) do
-    if item.kind then folders = either(folders, either(walk:node(item, folders))) else walk:substitutions(item, folders) end
+    if item.kind then
+      folders = either(folders, either(walk:node(item, folders)))
+    else
+      walk:substitutions(item, folders)
+    end
   end
   return folders, folders
 end

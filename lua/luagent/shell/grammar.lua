@@ -53,7 +53,8 @@ local function in_backticks(_, at, state, text)
 end
 
 local function open_document(_, at, state, strip, quote, name)
-  local redirect = { kind = "redirect", operator = "<<", strip = strip, quoted = quote ~= "", name = name, depth = state.depth }
+  local redirect =
+    { kind = "redirect", operator = "<<", strip = strip, quoted = quote ~= "", name = name, depth = state.depth }
   state[#state + 1] = redirect
   return at, redirect
 end
@@ -72,7 +73,8 @@ local function read_documents(text, at, state)
         or state.depth > 0 and line:sub(1, #redirect.name) == redirect.name and line:find(")", 1, true)
       if unclear then error({ why = "it is not clear where a here-document ends" }, 0) end
     until line == redirect.name
-    redirect.target = not redirect.quoted and document:match(text:sub(from, at - 1), 1, { depth = state.depth + 1 }) or nil
+    redirect.target = not redirect.quoted and document:match(text:sub(from, at - 1), 1, { depth = state.depth + 1 })
+      or nil
   end
   return at
 end
@@ -107,12 +109,17 @@ local rules = {
   name = R("az", "AZ", "__") * R("az", "AZ", "09", "__") ^ 0,
 
   script = V "list" * (-P(1) + refuse "it is not valid shell"),
-  list = node("list", lines * (V "chain" * (V "separator" * lines + gap * #(S ");" + closer + -1) + refuse "it is not valid shell")) ^ 0),
+  list = node(
+    "list",
+    lines * (V "chain" * (V "separator" * lines + gap * #(S ");" + closer + -1) + refuse "it is not valid shell")) ^ 0
+  ),
   separator = gap * (";" * -S ";&" + newline + C "&" * -S "&>"),
   chain = node("chain", V "pipeline" * (C(P "&&" + "||") * lines * expect(V "pipeline", "a command")) ^ 0),
   pipeline = node(
     "pipeline",
-    Cg(key "!" * Cc(true), "negated") ^ -1 * V "command" * ((P "|&" + "|" * -P "|") * lines * expect(V "command", "a command")) ^ 0
+    Cg(key "!" * Cc(true), "negated") ^ -1
+      * V "command"
+      * ((P "|&" + "|" * -P "|") * lines * expect(V "command", "a command")) ^ 0
   ),
   command = -closer
     * (
@@ -122,34 +129,60 @@ local rules = {
       + node("group", key "{" * V "list" * expect(key "}", "a }") * V "redirects")
       + node("branches", (V "conditional" + V "case") * V "redirects")
       + node("loop", (V "each" + (key "while" + key "until") * V "list") * V "body" * V "redirects")
-      + node("simple", V "test" + ((V "redirect" + V "word") * blank) ^ 1 * ("(" * refuse "it defines a function or an array") ^ -1)
+      + node(
+        "simple",
+        V "test" + ((V "redirect" + V "word") * blank) ^ 1 * ("(" * refuse "it defines a function or an array") ^ -1
+      )
     ),
-  conditional = key "if" * V "branch" * (key "elif" * V "branch") ^ 0 * (key "else" * V "list") ^ -1 * expect(key "fi", "fi"),
+  conditional = key "if" * V "branch" * (key "elif" * V "branch") ^ 0 * (key "else" * V "list") ^ -1 * expect(
+    key "fi",
+    "fi"
+  ),
   branch = V "list" * expect(key "then", "then") * V "list",
   case = key "case" * expect(V "word" * lines * key "in" * lines * V "arm" ^ 0 * key "esac", "a part of case"),
-  arm = -closer * P "(" ^ -1 * blank * V "word" * (blank * "|" * blank * V "word") ^ 0 * blank * expect(P ")", "a )")
-    * V "list" * (";;" * -P "&" * lines + #closer + refuse "it lacks ;;"),
-  each = key "for" * expect(Cg(name, "variable") * blank * key "in", "NAME in") * (V "word" * blank) ^ 0 * P ";" ^ -1 * lines,
+  arm = -closer
+    * P "(" ^ -1
+    * blank
+    * V "word"
+    * (blank * "|" * blank * V "word") ^ 0
+    * blank
+    * expect(P ")", "a )")
+    * V "list"
+    * (";;" * -P "&" * lines + #closer + refuse "it lacks ;;"),
+  each = key "for"
+    * expect(Cg(name, "variable") * blank * key "in", "NAME in")
+    * (V "word" * blank) ^ 0
+    * P ";" ^ -1
+    * lines,
   body = expect(key "do", "do") * V "list" * expect(key "done", "done"),
-  test = key "[[" * Cc { pattern = "\\[\\[" } * (-key "]]" * (P "&&" + "||" + S "()" + V "word") * blank) ^ 0 * expect(key "]]", "]]"),
+  test = key "[[" * Cc { pattern = "\\[\\[" } * (-key "]]" * (P "&&" + "||" + S "()" + V "word") * blank) ^ 0 * expect(
+    key "]]",
+    "]]"
+  ),
 
   redirects = Cg(Ct(blank * (V "redirect" * blank) ^ 0), "redirects"),
-  redirect = "{" * name * "}" * S "<>" * refuse "it opens a descriptor by name"
-    + R "09" ^ 0 * "<<" * -P "<" * expect(
-      Cmt(
-        Carg(1) * C(P "-" ^ -1) * blank
-          * (document_name(P "'", letter) + document_name(P '"', letter) + C(P "\\" ^ -1) * C(letter ^ 1)) * boundary,
-        open_document
-      ),
-      "a plain name for its here-document"
-    )
-    + node(
-      "redirect",
-      (R "09" ^ 0 * Cg(P "<<<" + ">>" + ">|" + ">&" + "<&" + "<>" + S "<>" * -P "(", "operator") + Cg(P "&>>" + "&>", "operator"))
-        * Cg(expect(-P "!" * blank * V "word", "a file to redirect"), "target")
+  redirect = "{" * name * "}" * S "<>" * refuse "it opens a descriptor by name" + R "09" ^ 0 * "<<" * -P "<" * expect(
+    Cmt(
+      Carg(1)
+        * C(P "-" ^ -1)
+        * blank
+        * (document_name(P "'", letter) + document_name(P '"', letter) + C(P "\\" ^ -1) * C(letter ^ 1))
+        * boundary,
+      open_document
     ),
+    "a plain name for its here-document"
+  ) + node(
+    "redirect",
+    (
+      R "09" ^ 0 * Cg(P "<<<" + ">>" + ">|" + ">&" + "<&" + "<>" + S "<>" * -P "(", "operator")
+      + Cg(P "&>>" + "&>", "operator")
+    ) * Cg(expect(-P "!" * blank * V "word", "a file to redirect"), "target")
+  ),
 
-  word = -P "#" * ("=" * letter * refuse "zsh would look up a word that starts with =") ^ -1 * Ct(V "piece" ^ 1) / word_of,
+  word = -P "#"
+    * ("=" * letter * refuse "zsh would look up a word that starts with =") ^ -1
+    * Ct(V "piece" ^ 1)
+    / word_of,
   piece = C((1 - S " \t\n;&|()<>'\"\\$`") ^ 1)
     + "\\\n" * (boundary + refuse "it continues a line in the middle of a word")
     + "\\" * C(1) / M.escape
@@ -160,12 +193,9 @@ local rules = {
     + Ct(S "<>" * V "substitution" * Cg(Cc "/dev/stdin", "text"))
     + Ct(V "expansion" * Cg(Cc(true), "splits"))
     + C "$",
-  quoted = C((1 - S '"\\$`') ^ 1) / M.escape
-    + "\\\n"
-    + "\\" * C(S '$`"\\') / M.escape
-    + Ct(#(P "$@" + "${@") * Cg(Cc(true), "splits") * V "expansion")
-    + Ct(V "expansion")
-    + C(S "\\$") / M.escape,
+  quoted = C((1 - S '"\\$`') ^ 1) / M.escape + "\\\n" + "\\" * C(S '$`"\\') / M.escape + Ct(
+    #(P "$@" + "${@") * Cg(Cc(true), "splits") * V "expansion"
+  ) + Ct(V "expansion") + C(S "\\$") / M.escape,
   expansion = "$((" * ((R "09" + S " +-*/%") ^ 0 * "))" + refuse "it does arithmetic on variables")
     + "$" * V "substitution"
     + "`" * Cmt(Carg(1) * C((1 - P "`") ^ 0) * expect(P "`", "a closing backtick"), in_backticks)

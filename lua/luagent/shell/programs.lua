@@ -55,12 +55,25 @@ local function sed_only_prints(script)
 end
 
 local function awk_only_prints(script)
-  return not (script:find "system" or script:find "getline" or script:find "ARG[VC]" or script:find "[@\\]%s*[\n%a]%a" or script:find "SYMTAB"
-    or script:gsub("||", ""):find "|" or script:find(">", script:find "print" or #script + 1, true))
+  return not (
+    script:find "system"
+    or script:find "getline"
+    or script:find "ARG[VC]"
+    or script:find "[@\\]%s*[\n%a]%a"
+    or script:find "SYMTAB"
+    or script:gsub("||", ""):find "|"
+    or script:find(">", script:find "print" or #script + 1, true)
+  )
 end
 
-define("echo printf tr seq sleep basename dirname which type whoami id uname pwd expr yes kill nproc", { operands = "none" })
-define("cat tac nl od hexdump strings cmp comm paste rev stat readlink realpath base64 column fold ls df", { operands = "read" })
+define(
+  "echo printf tr seq sleep basename dirname which type whoami id uname pwd expr yes kill nproc",
+  { operands = "none" }
+)
+define(
+  "cat tac nl od hexdump strings cmp comm paste rev stat readlink realpath base64 column fold ls df",
+  { operands = "read" }
+)
 define("md5sum sha1sum sha256sum sha512sum cksum", { operands = "read" })
 define("wc du", { operands = "read", risky = "--files0-from" })
 define("head tail", { operands = "read", valued = "-n -c" })
@@ -70,7 +83,15 @@ define("date", { valued = "-d", risky = "-s --set" })
 define("tree", { operands = "read", valued = "-L -I -P", output = "-o", risky = "-R" })
 define("diff", { operands = "read", valued = "-U", recursive = true })
 define("jq", { operands = "read", skips = "-f --from-file" })
-define("sort", { operands = "read", valued = "-k -t", output = "-o --output", risky = "--compress-program --files0-from -T --temporary-directory" })
+define(
+  "sort",
+  {
+    operands = "read",
+    valued = "-k -t",
+    output = "-o --output",
+    risky = "--compress-program --files0-from -T --temporary-directory",
+  }
+)
 define("uniq xxd", { operands = "read", valued = "-f -s -w -l", last = true })
 define("grep egrep fgrep", {
   operands = "read",
@@ -85,16 +106,49 @@ define("rg", {
   recursive = true,
   risky = "--pre --hostname-bin -z --search-zip",
 })
-define("sed", { operands = "read", valued = "-e --expression", skips = "-e --expression", in_place = "-i --in-place", risky = "-f --file", script = sed_only_prints })
-define("awk gawk mawk", { operands = "read", valued = "-F -v", skips = "", script = awk_only_prints,
-  risky = "-f -e -i -l -E -W -d -D -o -p --file --source --include --load --exec --dump-variables --debug --pretty-print --profile" })
+define(
+  "sed",
+  {
+    operands = "read",
+    valued = "-e --expression",
+    skips = "-e --expression",
+    in_place = "-i --in-place",
+    risky = "-f --file",
+    script = sed_only_prints,
+  }
+)
+define(
+  "awk gawk mawk",
+  {
+    operands = "read",
+    valued = "-F -v",
+    skips = "",
+    script = awk_only_prints,
+    risky = "-f -e -i -l -E -W -d -D -o -p --file --source --include --load --exec --dump-variables --debug --pretty-print --profile",
+  }
+)
 define("touch tee rmdir unlink shred", { operands = "write" })
 define("mkdir", { operands = "write", valued = "-m" })
 define("truncate", { operands = "write", valued = "-s" })
 define("rm mv ln", { operands = "write", recursive = true, output = "-t --target-directory" })
 define("chmod chown chgrp", { operands = "write", skips = "--reference -x -w -r", recursive = "-R --recursive" })
-define("cp install rsync", { operands = "read", last = true, recursive = true, output = "-t --target-directory", risky = "-e --rsh -l -s --link --symbolic-link" })
-define("tar zip", { recursive = true, risky = "-I -F -T --to-command --use-compress-program --checkpoint-action --rsh-command --info-script --unzip-command" })
+define(
+  "cp install rsync",
+  {
+    operands = "read",
+    last = true,
+    recursive = true,
+    output = "-t --target-directory",
+    risky = "-e --rsh -l -s --link --symbolic-link",
+  }
+)
+define(
+  "tar zip",
+  {
+    recursive = true,
+    risky = "-I -F -T --to-command --use-compress-program --checkpoint-action --rsh-command --info-script --unzip-command",
+  }
+)
 define("curl", { output = "-o --output -D --dump-header -c --cookie-jar" })
 define("wget", { output = "-O -o --output-document --output-file" })
 
@@ -124,7 +178,8 @@ local sets = setmetatable({}, {
 ---@param names string|true|nil
 ---@return boolean
 local function among(option, names)
-  return sets[names][option] or #option > 2 and type(names) == "string" and (" " .. names):find(" " .. option, 1, true) ~= nil
+  return sets[names][option]
+    or #option > 2 and type(names) == "string" and (" " .. names):find(" " .. option, 1, true) ~= nil
 end
 
 --- Sorts arguments into options, each with its value if it has one, and operands.
@@ -203,10 +258,14 @@ function M.describe(name, argv, sink)
   for i = first, (program.risky or program.output) and #argv or 0 do
     if argv[i] == "--" then break end
     local is_value = sets[program.valued][argv[i - 1]] and not argv[i]:find "%z%z"
-    if words.may_be_option(argv[i]) and not is_value then return sink.unknown(("an argument of %s could turn out to be an option"):format(name)) end
+    if words.may_be_option(argv[i]) and not is_value then
+      return sink.unknown(("an argument of %s could turn out to be an option"):format(name))
+    end
   end
   for _, option in ipairs(options) do
-    if among(option.name, program.risky) then return sink.unknown(("%s %s can do more than it shows"):format(name, option.name)) end
+    if among(option.name, program.risky) then
+      return sink.unknown(("%s %s can do more than it shows"):format(name, option.name))
+    end
     if among(option.name, program.skips) then skips = nil end
     if among(option.name, program.in_place) then
       access, how.implied = "write", true
@@ -225,7 +284,9 @@ function M.describe(name, argv, sink)
 
   scripts[#scripts + 1] = skips and operands[1] and not operands[1]:find "%z%z" and table.remove(operands, 1) or nil
   for _, script in ipairs(program.script and scripts or {}) do
-    if not (words.known(script) and program.script(script)) then return sink.unknown(("the %s script may do more than print"):format(name)) end
+    if not (words.known(script) and program.script(script)) then
+      return sink.unknown(("the %s script may do more than print"):format(name))
+    end
   end
   if how.recursive and access == "read" and not operands[1] then operands[1] = "." end
   for i, operand in ipairs(operands) do

@@ -22,7 +22,9 @@ function M.known(argument) return not argument:find("\0", 1, true) end
 --- Whether the running shell might make an option of it.
 ---@param argument string
 ---@return boolean
-function M.may_be_option(argument) return argument:find "^%-?[^/=]*%z" ~= nil and argument:find "^[-%z]" ~= nil or argument:find "%z%z" ~= nil end
+function M.may_be_option(argument)
+  return argument:find "^%-?[^/=]*%z" ~= nil and argument:find "^[-%z]" ~= nil or argument:find "%z%z" ~= nil
+end
 
 ---@param pattern string
 ---@return string
@@ -44,7 +46,9 @@ local function expand_braces(pattern, out)
   local open, close = masked:match "^[^{}]*(){[^{},]*,[^{}]*}()"
   if not open or #pattern > 4096 then return false end
   for from, to in masked:sub(1, close - 2):gmatch("[{,]()[^,]*()", open) do
-    if not expand_braces(pattern:sub(1, open - 1) .. pattern:sub(from, to - 1) .. pattern:sub(close), out) then return false end
+    if not expand_braces(pattern:sub(1, open - 1) .. pattern:sub(from, to - 1) .. pattern:sub(close), out) then
+      return false
+    end
   end
   return true
 end
@@ -54,7 +58,15 @@ end
 ---@return string[]? matches Nil if they cannot be known.
 local function expand_glob(pattern, place)
   local absolute = pattern:sub(1, 1) == "/"
-  if place.remote or not (absolute or place.cwd) or not M.known(pattern) or pattern:find "%[[:=.]" or #pattern > 4096 then return nil end
+  if
+    place.remote
+    or not (absolute or place.cwd)
+    or not M.known(pattern)
+    or pattern:find "%[[:=.]"
+    or #pattern > 4096
+  then
+    return nil
+  end
   local found, base = { "" }, absolute and "" or place.cwd .. "/"
   for slashes, segment in pattern:gmatch "(/*)([^/]*)" do
     local matches, deeper = bare(segment):find "[*?[]" and paths.segment(segment), {}
@@ -87,7 +99,9 @@ function M.expand(word, place, out)
   else
     for _, pattern in ipairs(patterns) do
       local home = place.home and require("luagent.shell.grammar").escape(place.home) or M.UNKNOWN
-      pattern = pattern:gsub("%z+", M.UNKNOWN):gsub("^~([^/]*)", function(user) return user == "" and home or M.UNKNOWN end)
+      pattern = pattern
+        :gsub("%z+", M.UNKNOWN)
+        :gsub("^~([^/]*)", function(user) return user == "" and home or M.UNKNOWN end)
       local matches = not bare(pattern):find "[*?[]" and {} or expand_glob(pattern, place)
       if not matches then
         out[#out + 1] = plain(pattern:match "^[^*?[%z]*") .. (pattern:find "^[*?[]" and M.SEVERAL or M.UNKNOWN)

@@ -85,7 +85,13 @@ function M.shell_text(argv)
     if not (pipefail or argv[at]:find "^%-[euxlcn]+$") then return nil end
     inline, at = inline or argv[at]:find "c" ~= nil, at + (pipefail and 2 or 1)
   end
-  if not argv[at] or not words.known(argv[at]) or not inline and (argv[at]:find "^/dev/" or argv[at]:find "^/proc/") then return nil end
+  if
+    not argv[at]
+    or not words.known(argv[at])
+    or not inline and (argv[at]:find "^/dev/" or argv[at]:find "^/proc/")
+  then
+    return nil
+  end
   return not inline or argv[at]
 end
 

@@ -79,7 +79,9 @@ end
 --- Returns something to hold in a <close> variable, which calls `fn` when it goes out of scope.
 ---@param fn fun()
 ---@return table
-function M.defer(fn) return setmetatable({}, { __close = function() fn() end }) end
+function M.defer(fn)
+  return setmetatable({}, { __close = function() fn() end })
+end
 
 --- Calls a function whose waits neither cancellation nor a child's failure cuts short: clean-up that is bounded.
 ---@param fn function
@@ -267,7 +269,17 @@ local function time_out(task, seconds) task:cancel(errors.new("timeout", ("no an
 function M.attempt(seconds, watchdog, fn, ...)
   local deadline = seconds and core.now() + seconds
   -- With room for all that it will hold, as one is made for every callback.
-  local fields = { parent = scheduler.current, watchers = 1, deadline = watchdog and deadline or nil, co = nil, shield = 0, origin = nil, ok = nil, values = nil, done = nil }
+  local fields = {
+    parent = scheduler.current,
+    watchers = 1,
+    deadline = watchdog and deadline or nil,
+    co = nil,
+    shield = 0,
+    origin = nil,
+    ok = nil,
+    values = nil,
+    done = nil,
+  }
   local task = M.start(fields, fn, ...)
   if not task.done then
     local timer = deadline and timers.add(deadline, function() time_out(task, seconds or 0) end)

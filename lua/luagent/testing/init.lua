@@ -18,9 +18,16 @@ local M = {}
 ---@return T
 local function with_guard(options, fn)
   local failure
-  options = require("luagent.options").resolve(tables.merge(options, { on_error = function(failed) failure = failure or failed end }))
+  options = require("luagent.options").resolve(
+    tables.merge(options, { on_error = function(failed) failure = failure or failed end })
+  )
   options.audit = nil
-  local event = { session_id = "test", tool_use_id = "toolu_test", cwd = files.absolute(options.cwd or "."), permission_mode = options.permission_mode }
+  local event = {
+    session_id = "test",
+    tool_use_id = "toolu_test",
+    cwd = files.absolute(options.cwd or "."),
+    permission_mode = options.permission_mode,
+  }
   local answer = task.attempt(nil, false, fn, guards.new(options), event):await()
   if failure then error(("%s failed: %s\n%s"):format(failure.callback, failure.message, failure.traceback or ""), 3) end
   return answer
@@ -33,8 +40,13 @@ end
 ---@return luagent.Verdict
 function M.hook(options, name, fields)
   local events = require "luagent.hooks.events"
-  if not events[name] then errors.raise("options", "there is no hook event %s%s", name, require("luagent.names").suggest(name, events)) end
-  return with_guard(options, function(guard, event) return guard:decide(tables.merge(event, fields, { hook_event_name = name }), {}) end)
+  if not events[name] then
+    errors.raise("options", "there is no hook event %s%s", name, require("luagent.names").suggest(name, events))
+  end
+  return with_guard(
+    options,
+    function(guard, event) return guard:decide(tables.merge(event, fields, { hook_event_name = name }), {}) end
+  )
 end
 
 --- What hooks, the policy and, after an ask, `can_use_tool` make of a tool call, with no CLI. "pass" leaves it to the
@@ -58,7 +70,8 @@ end
 ---@param content any
 ---@return string
 local function text_of(content)
-  return type(content) == "string" and content or table.concat(tables.map(content or {}, function(block) return block.text end), "\n")
+  return type(content) == "string" and content
+    or table.concat(tables.map(content or {}, function(block) return block.text end), "\n")
 end
 
 ---@param options table
@@ -82,7 +95,13 @@ function M.tool(tool, ...)
   local progress, args, ctx = {}, ...
   ctx = tables.merge({ tool_use_id = "toolu_test", progress = function(...) table.insert(progress, { ... }) end }, ctx)
   local result = (tool --[[@as luagent.Tool]]):call(json.decode(json.encode(args or {})), ctx, function() end)
-  return { text = text_of(result.content), is_error = result.isError == true, content = result.content, structured_content = result.structuredContent, progress = progress }
+  return {
+    text = text_of(result.content),
+    is_error = result.isError == true,
+    content = result.content,
+    structured_content = result.structuredContent,
+    progress = progress,
+  }
 end
 
 ---@class luagent.TestCall
@@ -100,7 +119,13 @@ end
 ---@field requests luagent.MockRequest[] What the scripted model was sent.
 ---@field files table<string, string> The working folder as the run left it.
 
-local run_fields = { options = "table?", prompt = "any?", model = "table|function?", replay = "string?", files = "table<string, string>?" }
+local run_fields = {
+  options = "table?",
+  prompt = "any?",
+  model = "table|function?",
+  replay = "string?",
+  files = "table<string, string>?",
+}
 
 ---@param folder string
 ---@param prefix string
@@ -142,7 +167,9 @@ end
 ---@return luagent.TestRun
 function M.run(settings)
   typecheck.settings(settings or {}, run_fields, "the run")
-  if not (settings.model or settings.replay) then errors.raise("options", "a run needs a scripted model or a recording to replay") end
+  if not (settings.model or settings.replay) then
+    errors.raise("options", "a run needs a scripted model or a recording to replay")
+  end
   local run, failure = { calls = {}, messages = {}, requests = {} }, nil ---@type any, any
   local folder = files.scratch_folder "test"
   local _ <close> = task.defer(function() files.remove(folder) end)
@@ -150,14 +177,17 @@ function M.run(settings)
     files.make_folder(files.parent(folder .. "/" .. name))
     files.write(folder .. "/" .. name, content)
   end
-  task.attempt(nil, false, function()
-    local options = tables.merge(settings.options, { cwd = folder, replay = settings.replay })
-    options.on_error = options.on_error or function(failed) failure = failure or not failed.callback:find "^tool " and failed or nil end
-    if settings.replay then require("luagent.recording").hold(nil, settings.replay) end
-    options.mock = settings.model and require("luagent.mock").start(settings.model)
-    run.requests = options.mock and options.mock.requests or run.requests
-    watch(run, (require("luagent.query").query(settings.prompt or "go", options)))
-  end):await()
+  task
+    .attempt(nil, false, function()
+      local options = tables.merge(settings.options, { cwd = folder, replay = settings.replay })
+      options.on_error = options.on_error
+        or function(failed) failure = failure or not failed.callback:find "^tool " and failed or nil end
+      if settings.replay then require("luagent.recording").hold(nil, settings.replay) end
+      options.mock = settings.model and require("luagent.mock").start(settings.model)
+      run.requests = options.mock and options.mock.requests or run.requests
+      watch(run, (require("luagent.query").query(settings.prompt or "go", options)))
+    end)
+    :await()
   if failure then error(("%s failed: %s"):format(failure.callback, failure.message), 2) end
   run.files = read_tree(folder, "", {})
   return run

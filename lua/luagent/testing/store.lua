@@ -6,13 +6,22 @@ local tables = require "luagent.tables"
 ---@param rule string
 local function expect(rule, wanted, given)
   if json.encode(wanted) ~= json.encode(given and json.array(given)) then
-    error(("the store breaks a rule: %s\n  wanted: %s\n  got:    %s"):format(rule, json.encode(wanted):sub(1, 300), json.encode(given):sub(1, 300)), 0)
+    error(
+      ("the store breaks a rule: %s\n  wanted: %s\n  got:    %s"):format(
+        rule,
+        json.encode(wanted):sub(1, 300),
+        json.encode(given):sub(1, 300)
+      ),
+      0
+    )
   end
 end
 
 ---@param keys luagent.StoreKey[]
 ---@return string[]
-local function names(keys) return tables.keys(tables.set(tables.map(keys, function(key) return key.project .. " " .. key.session_id end))) end
+local function names(keys)
+  return tables.keys(tables.set(tables.map(keys, function(key) return key.project .. " " .. key.session_id end)))
+end
 
 ---@param store luagent.Store
 return function(store)
@@ -21,7 +30,8 @@ return function(store)
 
   store:append(a, {})
   expect("a transcript with no lines loads as nil", nil, store:load(a))
-  local lines = { '{"b":1,"a":[]}', '{"text":"é\\n\\u0000 😀"}', '{"b":1,"a":[]}', json.encode { long = ("x"):rep(1 << 20) } }
+  local lines =
+    { '{"b":1,"a":[]}', '{"text":"é\\n\\u0000 😀"}', '{"b":1,"a":[]}', json.encode { long = ("x"):rep(1 << 20) } }
   store:append(a, { lines[1], lines[2] })
   store:append(a, { lines[3], lines[4] })
   expect("lines come back as they went in, and in order", lines, store:load(a))
@@ -29,7 +39,11 @@ return function(store)
   store:append(b, { lines[1] })
   store:append(twin, { lines[2] })
   store:append(part, { lines[3] })
-  expect("each project and each subpath has a transcript of its own", { lines[2], lines[3], #lines }, { store:load(twin)[1], store:load(part)[1], #store:load(a) })
+  expect(
+    "each project and each subpath has a transcript of its own",
+    { lines[2], lines[3], #lines },
+    { store:load(twin)[1], store:load(part)[1], #store:load(a) }
+  )
   expect("list gives the main transcripts of a project", names { a }, names(store:list "-work-a"))
   expect("list without a project gives all", names { a, b, twin }, names(store:list()))
   expect("subpaths gives a conversation's other transcripts", { part.subpath }, store:subpaths(a))

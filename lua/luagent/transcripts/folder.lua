@@ -57,7 +57,9 @@ end
 ---@return string
 function Folder:base(key)
   local path = ("/%s/%s"):format(key.project, key.session_id)
-  if (path .. "/" .. (key.subpath or "") .. "/"):find "/%.%./" then require("luagent.errors").raise("options", "a store's key cannot hold ..") end
+  if (path .. "/" .. (key.subpath or "") .. "/"):find "/%.%./" then
+    require("luagent.errors").raise("options", "a store's key cannot hold ..")
+  end
   return self.root .. path
 end
 

@@ -46,7 +46,9 @@ end
 local function prompt_of(entry)
   if entry.type ~= "user" or entry.isMeta or entry.isCompactSummary then return nil end
   local ok, written = pcall(function() return entry.text end)
-  if not ok or not written:find "%S" or written:find "^%s*<command%-" or written:find "^%s*<local%-command" then return nil end
+  if not ok or not written:find "%S" or written:find "^%s*<command%-" or written:find "^%s*<local%-command" then
+    return nil
+  end
   return written
 end
 
@@ -78,7 +80,8 @@ function M.describe(lines)
       local prompt = prompt_of(entry)
       spoken, info.cwd, info.git_branch = true, info.cwd or entry.cwd, info.git_branch or entry.gitBranch
       info.created_at = info.created_at or M.seconds(entry.timestamp)
-      info.first_prompt = info.first_prompt or prompt and text.head(text.trim(prompt:sub(1, 2000):gsub("%s+", " ")), 200)
+      info.first_prompt = info.first_prompt
+        or prompt and text.head(text.trim(prompt:sub(1, 2000):gsub("%s+", " ")), 200)
       info.prompted_at = prompt and entry.timestamp or info.prompted_at
     end
   end
@@ -99,11 +102,19 @@ function M.conversation(lines, sidechain)
   local entries, by_uuid = {}, {}
   for _, line in ipairs(lines) do
     local entry = entry_of(line)
-    if entry and type(entry.uuid) == "string" and line:find('"parentUuid"', 1, true) and not by_uuid[entry.uuid] and (sidechain or not entry.isSidechain) then
+    if
+      entry
+      and type(entry.uuid) == "string"
+      and line:find('"parentUuid"', 1, true)
+      and not by_uuid[entry.uuid]
+      and (sidechain or not entry.isSidechain)
+    then
       entries[#entries + 1], by_uuid[entry.uuid], entry.position = entry, entry, #entries + 1
     end
   end
-  local function reply_id(entry) return entry.type == "assistant" and type(entry.message) == "table" and entry.message.id end
+  local function reply_id(entry)
+    return entry.type == "assistant" and type(entry.message) == "table" and entry.message.id
+  end
 
   local kept, replies, at = {}, {}, entries[#entries]
   while at and not kept[at] do
@@ -113,7 +124,9 @@ function M.conversation(lines, sidechain)
   end
   return tables.map(entries, function(entry)
     entry.position = nil
-    kept[entry] = kept[entry] or replies[reply_id(entry) or entry] or entry.tool_results[1] and kept[by_uuid[entry.parentUuid or ""] or entry]
+    kept[entry] = kept[entry]
+      or replies[reply_id(entry) or entry]
+      or entry.tool_results[1] and kept[by_uuid[entry.parentUuid or ""] or entry]
     return kept[entry] and entry or nil
   end)
 end

@@ -60,7 +60,9 @@ end
 ---@param dir? string
 ---@return luagent.StoreEntry?
 function M.locate(store, id, dir)
-  if type(id) ~= "string" or not id:find "^%x+%-%x+%-%x+%-%x+%-%x+$" then errors.raise("options", "%q is not the id of a conversation", tostring(id)) end
+  if type(id) ~= "string" or not id:find "^%x+%-%x+%-%x+%-%x+%-%x+$" then
+    errors.raise("options", "%q is not the id of a conversation", tostring(id))
+  end
   local project, newest = dir and folders.project_of(dir), nil
   for _, entry in ipairs(store.find and store:find(id) or store:list(project)) do
     local fits = entry.session_id == id and (not project or entry.project == project)
@@ -75,7 +77,9 @@ end
 ---@return any store, luagent.StoreEntry key, table where
 local function require_session(id, where, more)
   local store, checked = open(where, more)
-  return store, M.locate(store, id, checked.dir) or error(errors.new("options", "there is no stored conversation " .. id), 0), checked
+  return store,
+    M.locate(store, id, checked.dir) or error(errors.new("options", "there is no stored conversation " .. id), 0),
+    checked
 end
 
 ---@param store any
@@ -108,7 +112,9 @@ end
 ---@return string[]
 local function worktrees(dir)
   local dirs = { dir }
-  for path in require "luagent.exec"({ "git", "worktree", "list", "--porcelain", "-z" }, { cwd = dir }).stdout:gmatch "%f[%Z]worktree (%Z+)" do
+  for path in
+    require "luagent.exec"({ "git", "worktree", "list", "--porcelain", "-z" }, { cwd = dir }).stdout:gmatch "%f[%Z]worktree (%Z+)"
+  do
     dirs[#dirs + 1] = path
   end
   return dirs
@@ -120,11 +126,20 @@ end
 function M.list(where)
   local store, page = open(where, tables.merge(PAGE, { worktrees = "boolean?" }))
   local entries = not page.dir and store:list() or {}
-  for project in pairs(tables.set(tables.map(page.dir and page.worktrees and worktrees(page.dir) or { page.dir }, folders.project_of))) do
+  for project in
+    pairs(
+      tables.set(tables.map(page.dir and page.worktrees and worktrees(page.dir) or { page.dir }, folders.project_of))
+    )
+  do
     entries = tables.join(entries, store:list(project))
   end
   local infos = tables.map(entries, function(entry) return describe(store, entry) end)
-  table.sort(infos, function(a, b) return a.last_modified > b.last_modified or a.last_modified == b.last_modified and a.session_id > b.session_id end)
+  table.sort(
+    infos,
+    function(a, b)
+      return a.last_modified > b.last_modified or a.last_modified == b.last_modified and a.session_id > b.session_id
+    end
+  )
   return slice(infos, page)
 end
 
@@ -143,12 +158,16 @@ end
 ---@param page table
 ---@return luagent.Message[]
 local function read(store, key, page)
-  local lines = store:load(key) or errors.raise("options", "conversation %s has no %s", key.session_id, key.subpath or "transcript")
-  return slice(tables.map(format.conversation(lines, key.subpath ~= nil), function(entry)
-    entry.session_id = key.session_id
-    local spoken = (entry.type == "user" or entry.type == "assistant") and not entry.isMeta
-    return (spoken or page.system and entry.type == "system") and entry or nil
-  end), page)
+  local lines = store:load(key)
+    or errors.raise("options", "conversation %s has no %s", key.session_id, key.subpath or "transcript")
+  return slice(
+    tables.map(format.conversation(lines, key.subpath ~= nil), function(entry)
+      entry.session_id = key.session_id
+      local spoken = (entry.type == "user" or entry.type == "assistant") and not entry.isMeta
+      return (spoken or page.system and entry.type == "system") and entry or nil
+    end),
+    page
+  )
 end
 
 --- The user and assistant messages, with the same derived fields as live ones.
@@ -175,7 +194,9 @@ end
 function M.subagent_messages(id, agent_id, where)
   local store, key, page = require_session(id, where, PAGE)
   for _, subpath in ipairs(store:subpaths(key)) do
-    if subpath:match "agent%-([^/]+)$" == agent_id then return read(store, tables.merge(key, { subpath = subpath }), page) end
+    if subpath:match "agent%-([^/]+)$" == agent_id then
+      return read(store, tables.merge(key, { subpath = subpath }), page)
+    end
   end
   error(errors.new("options", ("conversation %s has no subagent %s"):format(id, agent_id)), 0)
 end
@@ -184,7 +205,9 @@ end
 ---@param title string
 ---@return string
 local function title_line(id, title)
-  if type(title) ~= "string" or not title:find "%S" or #title > 2000 then errors.raise("options", "a title must be 1 to 2000 bytes of text") end
+  if type(title) ~= "string" or not title:find "%S" or #title > 2000 then
+    errors.raise("options", "a title must be 1 to 2000 bytes of text")
+  end
   return format.line { type = "custom-title", customTitle = text.trim(title), sessionId = id }
 end
 
@@ -200,7 +223,9 @@ end
 ---@param tag string? Nil removes it.
 ---@param where? luagent.Where
 function M.tag(id, tag, where)
-  if tag ~= nil and (type(tag) ~= "string" or not tag:find "%S" or #tag > 2000) then errors.raise("options", "a tag must be 1 to 2000 bytes of text, or nil") end
+  if tag ~= nil and (type(tag) ~= "string" or not tag:find "%S" or #tag > 2000) then
+    errors.raise("options", "a tag must be 1 to 2000 bytes of text, or nil")
+  end
   local store, key = require_session(id, where)
   store:append(key, { format.line { type = "tag", tag = text.trim(tag or ""), sessionId = id } })
 end
@@ -212,8 +237,15 @@ end
 function M.fork(id, where)
   local store, key, settings = require_session(id, where, { up_to = "string?", title = "string?" })
   local new_id, original = core.uuid(), store:load(key) or {}
-  local lines = format.fork(original, id, new_id, settings.up_to) or errors.raise("options", "conversation %s has no message %s", id, settings.up_to)
-  table.insert(lines, title_line(new_id, settings.title or text.head((format.describe(original) or {}).summary or "Conversation", 200) .. " (fork)"))
+  local lines = format.fork(original, id, new_id, settings.up_to)
+    or errors.raise("options", "conversation %s has no message %s", id, settings.up_to)
+  table.insert(
+    lines,
+    title_line(
+      new_id,
+      settings.title or text.head((format.describe(original) or {}).summary or "Conversation", 200) .. " (fork)"
+    )
+  )
   -- The main transcript comes last, since it is what makes the fork exist.
   for _, subpath in ipairs(store:subpaths(key)) do
     local from = tables.merge(key, { subpath = subpath })

@@ -43,7 +43,8 @@ function M.dollars(usd) return (usd > 0 and usd < 0.1 and "$%.4f" or "$%.2f"):fo
 function M.duration(seconds)
   seconds = math.ceil(seconds)
   if seconds < 60 then return seconds .. "s" end
-  return seconds < 3600 and ("%dm%02ds"):format(seconds // 60, seconds % 60) or ("%dh%02dm"):format(seconds // 3600, seconds // 60 % 60)
+  return seconds < 3600 and ("%dm%02ds"):format(seconds // 60, seconds % 60)
+    or ("%dh%02dm"):format(seconds // 3600, seconds // 60 % 60)
 end
 
 --- Something on the status line, until it is closed. It shows only on a terminal.
@@ -66,7 +67,9 @@ Indicator.__close = Indicator.close
 
 --- Counts one more as done.
 ---@param cost_usd? number
-function Indicator:advance(cost_usd) self.done, self.cost_usd = self.done + 1, cost_usd and (self.cost_usd or 0) + cost_usd or self.cost_usd end
+function Indicator:advance(cost_usd)
+  self.done, self.cost_usd = self.done + 1, cost_usd and (self.cost_usd or 0) + cost_usd or self.cost_usd
+end
 
 ---@param fields table
 ---@param render fun(self: luagent.Indicator, tick: integer): string
@@ -74,12 +77,14 @@ function Indicator:advance(cost_usd) self.done, self.cost_usd = self.done + 1, c
 local function indicator(fields, render)
   local self = setmetatable(fields, Indicator)
   self.disown = task.own(self)
-  self.ticker = screen.is_terminal "stderr" and task.start({}, function()
-    for tick = 0, math.maxinteger do
-      screen.status(render(self, tick))
-      task.sleep(0.1)
-    end
-  end) or nil
+  self.ticker = screen.is_terminal "stderr"
+      and task.start({}, function()
+        for tick = 0, math.maxinteger do
+          screen.status(render(self, tick))
+          task.sleep(0.1)
+        end
+      end)
+    or nil
   return self
 end
 
@@ -101,10 +106,15 @@ function M.progress(total, done)
   return indicator({ label = "", done = first }, function(self)
     local parts = { ("%d/%d"):format(self.done, total) }
     parts[#parts + 1] = self.cost_usd and M.dollars(self.cost_usd)
-    parts[#parts + 1] = self.done > first and M.duration((core.now() - started) / (self.done - first) * (total - self.done)) .. " left" or nil
+    parts[#parts + 1] = self.done > first
+        and M.duration((core.now() - started) / (self.done - first) * (total - self.done)) .. " left"
+      or nil
     parts[#parts + 1] = self.label ~= "" and self.label or nil
     local line = table.concat(parts, "  ")
-    local room = math.min((screen.columns "stderr" or 80) - math.max(select(2, screen.fit(line)), 2 * #tostring(total) + 22) - 3, 40)
+    local room = math.min(
+      (screen.columns "stderr" or 80) - math.max(select(2, screen.fit(line)), 2 * #tostring(total) + 22) - 3,
+      40
+    )
     local full = total > 0 and room * math.min(self.done, total) // total or room
     return room < 5 and line or ("█"):rep(full) .. ("░"):rep(room - full) .. "  " .. line
   end)
@@ -158,11 +168,21 @@ function M.render(stream, settings)
       streamed = false
       end_line()
       for _, call in ipairs(msg.tool_uses) do
-        if call.name ~= "StructuredOutput" then aside((main and "• " or "  • ") .. require("luagent.preview").brief(call.name, call.input or {}), "cyan") end
+        if call.name ~= "StructuredOutput" then
+          aside((main and "• " or "  • ") .. require("luagent.preview").brief(call.name, call.input or {}), "cyan")
+        end
       end
     elseif msg.type == "user" then
       for _, told in ipairs(msg.tool_results) do
-        if told.is_error then aside("  ✗ " .. (type(told.content) == "string" and told.content:gsub("^PreToolUse:%S+ hook error: ", "") or "it failed"), "red") end
+        if told.is_error then
+          aside(
+            "  ✗ "
+              .. (
+                type(told.content) == "string" and told.content:gsub("^PreToolUse:%S+ hook error: ", "") or "it failed"
+              ),
+            "red"
+          )
+        end
       end
     elseif msg.subtype == "api_retry" then
       aside(("The API says %s; trying again."):format(msg.error or msg.error_status), "yellow")

@@ -121,10 +121,11 @@ end
 ---@param question string
 ---@return boolean
 function M.confirm(question)
-  return M.interactive() and in_turn(function()
-    show("bold", question)
-    return pick_word("yes or no [n]: ", { yes = true, no = false }) == true
-  end)
+  return M.interactive()
+    and in_turn(function()
+      show("bold", question)
+      return pick_word("yes or no [n]: ", { yes = true, no = false }) == true
+    end)
 end
 
 --- The labels that the person picks by number; nil for none. Raises if there is no terminal.
@@ -138,16 +139,26 @@ function M.menu(question, choices, settings)
   return in_turn(function()
     show("bold", question)
     for i, choice in ipairs(choices) do
-      io.stderr:write(("  %d. "):format(i), screen.paint(nil, labels[i]), choice.description and screen.paint("dim", "  " .. choice.description, "stderr") or "", "\n")
+      io.stderr:write(
+        ("  %d. "):format(i),
+        screen.paint(nil, labels[i]),
+        choice.description and screen.paint("dim", "  " .. choice.description, "stderr") or "",
+        "\n"
+      )
     end
     while true do
-      local line, picked = read_line((settings.many and "numbers" or "number") .. (settings.other and ", or your own answer: " or ": ")) or "", {}
+      local line, picked =
+        read_line((settings.many and "numbers" or "number") .. (settings.other and ", or your own answer: " or ": "))
+          or "",
+        {}
       if not line:find "%S" then return nil end
       local rest = line:gsub("%d+", function(number)
         picked[#picked + 1] = labels[tonumber(number)]
         return labels[tonumber(number)] and ""
       end)
-      if not rest:find "[^%s,]" and picked[1] and (settings.many or not picked[2]) then return settings.many and picked or picked[1] end
+      if not rest:find "[^%s,]" and picked[1] and (settings.many or not picked[2]) then
+        return settings.many and picked or picked[1]
+      end
       if settings.other and line:find "[^%d%s,]" then return settings.many and { line } or line end
     end
   end)
@@ -157,7 +168,8 @@ end
 ---@param question table
 ---@return string|string[]|nil
 function M.question(question)
-  return M.interactive() and M.menu(question.question, question.options, { many = question.multiSelect, other = true }) or nil
+  return M.interactive() and M.menu(question.question, question.options, { many = question.multiSelect, other = true })
+    or nil
 end
 
 --- What "always" has granted, by session.
@@ -178,19 +190,23 @@ function M.approve(tool_name, input, ctx)
   local key = json.encode { known.writes and "Edit" or tool_name, target or false, input.dangerouslyDisableSandbox }
   local always = granted[session or M] or {}
   granted[session or M] = always
-  return always[key] and verdicts.make.allow() or in_turn(function()
-    if always[key] then return verdicts.make.allow() end
-    local preview = require "luagent.preview"
-    local brief, shown = preview.brief(tool_name, input), preview.full(tool_name, input, session and session.options.cwd or files.absolute ".")
-    show("bold", (ctx and ctx.agent_id and "A subagent asks to use " or "The agent asks to use ") .. brief)
-    for line in shown:sub(#brief + 1):gmatch "\n([^\n]*)" do
-      show(diff_styles[line:sub(1, 1)], line)
-    end
-    if input.dangerouslyDisableSandbox then show("yellow", "It would run outside the sandbox.") end
-    local answer = pick_word("once, always or no [n]: ", { once = "once", yes = "once", always = "always", no = false })
-    always[key] = answer == "always" or nil
-    return answer and verdicts.make.allow() or verdicts.make.deny "The user said no."
-  end)
+  return always[key] and verdicts.make.allow()
+    or in_turn(function()
+      if always[key] then return verdicts.make.allow() end
+      local preview = require "luagent.preview"
+      local brief, shown =
+        preview.brief(tool_name, input),
+        preview.full(tool_name, input, session and session.options.cwd or files.absolute ".")
+      show("bold", (ctx and ctx.agent_id and "A subagent asks to use " or "The agent asks to use ") .. brief)
+      for line in shown:sub(#brief + 1):gmatch "\n([^\n]*)" do
+        show(diff_styles[line:sub(1, 1)], line)
+      end
+      if input.dangerouslyDisableSandbox then show("yellow", "It would run outside the sandbox.") end
+      local answer =
+        pick_word("once, always or no [n]: ", { once = "once", yes = "once", always = "always", no = false })
+      always[key] = answer == "always" or nil
+      return answer and verdicts.make.allow() or verdicts.make.deny "The user said no."
+    end)
 end
 
 return M
