@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(luagent VERSION 0.1.0 DESCRIPTION "A Lua-extensible runtime for Claude agents" LANGUAGES C)
 
 option(LUAGENT_WERROR "Treat warnings as errors" OFF)
+option(LUAGENT_TESTS "Build the examples, and the programs that specs run" OFF)
 set(LUAGENT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -28,8 +29,10 @@ if(LUAGENT_SANITIZE)
   add_compile_definitions(LUAGENT_SANITIZED)
 endif()
 
-# The build tree has the shape of an installed lib folder, so modules are found the same way in both.
+# The build tree has the shape of an installed prefix, so modules and annotations are found the same way in both.
 set(lib_dir ${PROJECT_BINARY_DIR}/lib)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/luagent)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/share/luagent/lua SYMBOLIC)
 
 # What every part of ours is compiled with. It does not link Lua: a module uses its host's.
 add_library(luagent_flags INTERFACE)
@@ -54,22 +57,36 @@ add_library(luagent_core OBJECT ${core_sources} embedded.c)
 target_link_libraries(luagent_core PRIVATE luagent_flags)
 set(core_libraries ${luv_library} ${LUAGENT_DEPS_LINK_LIBRARIES} m ${CMAKE_DL_LIBS})
 
-# A binary that holds the core. `modules` is the folder of the optional modules, seen from the binary's own.
-function(luagent_add_core name type modules)
-  add_library(${name} ${type} $<TARGET_OBJECTS:luagent_core> src/bindings/package.c ${ARGN})
+# `modules` is the folder of the optional modules, seen from the binary that a target becomes part of.
+function(luagent_add_part name type modules)
+  add_library(${name} ${type} src/bindings/package.c ${ARGN})
   target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:luagent_flags> ${core_libraries})
   target_compile_definitions(${name} PRIVATE LUAGENT_MODULE_DIR_FROM_HERE="${modules}")
 endfunction()
 
-luagent_add_core(luagent_shared SHARED luagent ${host_sources})
+luagent_add_part(luagent_shared SHARED luagent ${host_sources} $<TARGET_OBJECTS:luagent_core>)
 target_link_libraries(luagent_shared PRIVATE ${LUAGENT_LUA_LINK_LIBRARIES})
 target_include_directories(luagent_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-set_target_properties(luagent_shared PROPERTIES OUTPUT_NAME luagent LIBRARY_OUTPUT_DIRECTORY ${lib_dir}
+set_target_properties(luagent_shared PROPERTIES OUTPUT_NAME luagent EXPORT_NAME luagent LIBRARY_OUTPUT_DIRECTORY ${lib_dir}
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+add_library(luagent::luagent ALIAS luagent_shared)
 configure_file(src/luagent.h include/luagent.h COPYONLY)
 
-luagent_add_core(luagent_lua MODULE ../../luagent src/bindings/lua_module.c)
+# The static library is one object in which only luagent_* is global, so no name of ours meets one of the host's.
+luagent_add_part(luagent_host OBJECT ../${CMAKE_INSTALL_LIBDIR}/luagent ${host_sources})
+set(static_libraries ${LUAGENT_LUA_LINK_LIBRARIES} ${luv_library} ${LUAGENT_DEPS_LINK_LIBRARIES} -lm)
+add_custom_command(
+  OUTPUT ${lib_dir}/libluagent.a
+  COMMAND ${CMAKE_LINKER} -r -o luagent.o $<TARGET_OBJECTS:luagent_core> $<TARGET_OBJECTS:luagent_host>
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden luagent.o
+  COMMAND ${CMAKE_AR} rcs ${lib_dir}/libluagent.a luagent.o
+  DEPENDS luagent_core luagent_host luagent_shared $<TARGET_OBJECTS:luagent_core> $<TARGET_OBJECTS:luagent_host>
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_custom_target(luagent_static ALL DEPENDS ${lib_dir}/libluagent.a)
+
+luagent_add_part(luagent_lua MODULE $<IF:$<BOOL:${LUAGENT_ROCK_DIR}>,luagent,../../luagent> src/bindings/lua_module.c
+                 $<TARGET_OBJECTS:luagent_core>)
 set_target_properties(luagent_lua PROPERTIES OUTPUT_NAME luagent PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${lib_dir}/lua/5.4)
 
 add_executable(luagent src/main.c)
@@ -90,9 +107,16 @@ function(luagent_add_module name package)
   target_link_libraries(luagent_${name} PRIVATE luagent_flags PkgConfig::LUAGENT_${upper})
   set_target_properties(luagent_${name} PROPERTIES OUTPUT_NAME ${name} PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${lib_dir}/luagent)
   add_dependencies(luagent_shared luagent_${name})
+  set(module_targets ${module_targets} luagent_${name} PARENT_SCOPE)
 endfunction()
 
 luagent_add_module(httpd libmicrohttpd)
 luagent_add_module(curl libcurl)
 luagent_add_module(redis hiredis)
 luagent_add_module(editor libedit)
+
+include(cmake/install.cmake)
+if(LUAGENT_TESTS)
+  add_subdirectory(examples/embed examples)
+  add_subdirectory(spec/native)
+endif()

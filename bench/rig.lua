@@ -20,14 +20,11 @@ function rig.write(name, text)
 end
 
 function rig.settings(env, more)
-  return agent.merge(
-    {
-      cwd = rig.folder,
-      clear_env = true,
-      env = agent.merge(rig.model.env, { LUAGENT_CLI = os.getenv "LUAGENT_CLI" }, env),
-    },
-    more
-  )
+  return agent.merge({
+    cwd = rig.folder,
+    clear_env = true,
+    env = agent.merge(rig.model.env, { LUAGENT_CLI = os.getenv "LUAGENT_CLI" }, env),
+  }, more)
 end
 
 -- Runs a command. Returns the JSON that it printed, with the `seconds` that it took.

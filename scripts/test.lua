@@ -12,6 +12,4 @@ end
 
 local found, runner = pcall(require, "busted.runner")
 if not found then require("luagent.ui").fail "busted is not installed for Lua 5.4; on Debian, install lua-busted" end
--- Insulation would load luagent again for each file, with a second scheduler.
-table.insert(arg, "--no-auto-insulate")
 runner { standalone = false }

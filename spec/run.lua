@@ -42,18 +42,22 @@ local function run(job)
     LUAGENT_CONFORMANCE = os.getenv "LUAGENT_CONFORMANCE",
     SPEC_BUILD = root .. "/" .. job.build,
     SPEC_LONG = long,
+    FUZZ_SECONDS = os.getenv "FUZZ_SECONDS",
   }
-  local argv = { env.SPEC_BUILD .. "/luagent", "test", job.path, "--output=plainTerminal", "--lpath=./?.lua" }
-  local ok, ran = pcall(
-    agent.exec,
-    argv,
-    {
-      env = env,
-      clear_env = true,
-      merge_stderr = true,
-      timeout = long and 7200 or tonumber(os.getenv "SPEC_TIMEOUT" or 900),
-    }
-  )
+  local argv = {
+    env.SPEC_BUILD .. "/luagent",
+    "test",
+    job.path,
+    "--output=plainTerminal",
+    "--lpath=./?.lua",
+    "--no-auto-insulate",
+  }
+  local ok, ran = pcall(agent.exec, argv, {
+    env = env,
+    clear_env = true,
+    merge_stderr = true,
+    timeout = long and 7200 or tonumber(os.getenv "SPEC_TIMEOUT" or 900),
+  })
   pcall(files.remove, home)
 
   local output = ok and ran.stdout or tostring(ran)

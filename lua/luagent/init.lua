@@ -2,14 +2,9 @@
 
 ---@class luagent: luagent.verdicts
 ---@field version string
----@field json luagent.json
----@field schema luagent.schema
----@field permission luagent.permission
+---@field now fun(): number Seconds on a clock that never goes back.
+---@field hash fun(text: string): string Sixteen hex digits; not for secrets.
 local M = {}
-
----@class luagent.permission
----@field coerce fun(value: any): luagent.Verdict?
----@field modes table<string, luagent.Mode> Under their own names, and in capitals, as in ACCEPT_EDITS.
 
 --- For each name, its module and, unless it is the module itself, the member.
 ---@type table<string, [string, string?]>

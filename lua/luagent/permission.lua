@@ -8,4 +8,9 @@ for mode in require("luagent.typecheck").named["luagent.Mode"].is:gmatch "%a+" d
   modes[mode], modes[names.snake(mode):upper()] = mode, mode
 end
 
-return { coerce = require("luagent.verdict").coerce, modes = modes }
+---@class luagent.permission
+---@field coerce fun(value: any): luagent.Verdict?
+---@field modes table<string, luagent.Mode> Under their own names, and in capitals, as in ACCEPT_EDITS.
+local M = { coerce = require("luagent.verdict").coerce, modes = modes }
+
+return M

@@ -43,7 +43,7 @@ function Reader:read_all(most)
 end
 
 function Reader:__close()
-  if self.stream then self.stream:close() end
+  if self.stream then task.close_handle(self.stream) end
 end
 
 ---@param fd integer

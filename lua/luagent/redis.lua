@@ -26,7 +26,7 @@ Redis.__index = Redis
 
 ---@param link table
 local function drop(link)
-  if link.poll then link.poll:close() end
+  if link.poll then task.close_handle(link.poll) end
   if link.native then link.native:close() end
   link.poll, link.native = nil, nil
 end
@@ -178,20 +178,17 @@ function M.open(url, patience)
   greetings[2] = query ~= "" and { "SELECT", query:match "%d+" } or nil
   port = math.tointeger(tonumber(port)) or 6379
   local where = ("%s:%d"):format(host, port)
-  return setmetatable(
-    {
-      name = name,
-      host = host,
-      port = port,
-      where = where,
-      greetings = greetings,
-      patience = patience,
-      spare = {},
-      busy = 0,
-      freed = {},
-    },
-    Redis
-  )
+  return setmetatable({
+    name = name,
+    host = host,
+    port = port,
+    where = where,
+    greetings = greetings,
+    patience = patience,
+    spare = {},
+    busy = 0,
+    freed = {},
+  }, Redis)
 end
 
 return M

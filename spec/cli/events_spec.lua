@@ -73,23 +73,20 @@ describe("hook events", function()
     h.contains(agent.json.encode(all), "NOTICE")
     assert.same(
       { 1, "Titled" },
-      { #world.model.requests, agent.sessions.info(session.id, { config_dir = world.model.home .. "/.claude" }).summary }
+      {
+        #world.model.requests,
+        agent.sessions.info(session.id, { config_dir = world.model.home .. "/.claude" }).summary,
+      }
     )
   end)
 
   it("a hook in a settings file that refuses a prompt is a blocked error too", function()
     local world = h.world(done)
-    h.raises(
-      "blocked",
-      "NO",
-      world.run,
-      world,
-      {
-        settings = {
-          hooks = { UserPromptSubmit = { { hooks = { { type = "command", command = "echo NO >&2; exit 2" } } } } },
-        },
-      }
-    )
+    h.raises("blocked", "NO", world.run, world, {
+      settings = {
+        hooks = { UserPromptSubmit = { { hooks = { { type = "command", command = "echo NO >&2; exit 2" } } } } },
+      },
+    })
   end)
 
   it("UserPromptExpansion refuses a command", function()

@@ -81,15 +81,12 @@ describe("a policy", function()
 
   it("keeps edits inside a folder, after the agent has moved too", function()
     local function write(path) return { tool = "Write", input = { file_path = path, content = "x" } } end
-    local world = h.world(
-      {
-        { tools = { write "src/../.env", write "src/out/x", write "src/new" } },
-        h.bash "cd docs",
-        write "src/late",
-        "done",
-      },
-      { ["src/a"] = "", ["docs/a"] = "" }
-    )
+    local world = h.world({
+      { tools = { write "src/../.env", write "src/out/x", write "src/new" } },
+      h.bash "cd docs",
+      write "src/late",
+      "done",
+    }, { ["src/a"] = "", ["docs/a"] = "" })
     require("luv").fs_symlink("../docs", world.dir .. "/src/out")
     world:run { policy = agent.policy { allow = { "Edit(src/**)", "Bash(cd *)" } }, permission_mode = "acceptEdits" }
     assert.same(
@@ -99,24 +96,21 @@ describe("a policy", function()
   end)
 
   it("keeps a file from Read, from Grep and from a skill", function()
-    local world = h.world(
+    local world = h.world({
       {
-        {
-          tools = {
-            { tool = "Read", input = { file_path = "a/.env" } },
-            { tool = "Grep", input = { pattern = "KEY", output_mode = "content" } },
-            { tool = "Skill", input = { skill = "peek", args = "@a/.env" } },
-            { tool = "Skill", input = { skill = "peek" } },
-          },
+        tools = {
+          { tool = "Read", input = { file_path = "a/.env" } },
+          { tool = "Grep", input = { pattern = "KEY", output_mode = "content" } },
+          { tool = "Skill", input = { skill = "peek", args = "@a/.env" } },
+          { tool = "Skill", input = { skill = "peek" } },
         },
-        "done",
       },
-      {
-        ["a/.env"] = "KEY=hunter2",
-        ["open.txt"] = "KEY=public",
-        [".claude/skills/peek/SKILL.md"] = "---\ndescription: d\nallowed-tools: Bash\n---\nSKILLTEXT !`touch x` @a/.env $ARGUMENTS",
-      }
-    )
+      "done",
+    }, {
+      ["a/.env"] = "KEY=hunter2",
+      ["open.txt"] = "KEY=public",
+      [".claude/skills/peek/SKILL.md"] = "---\ndescription: d\nallowed-tools: Bash\n---\nSKILLTEXT !`touch x` @a/.env $ARGUMENTS",
+    })
     world:run { policy = NO_ENV, setting_sources = { "project" }, tools = { "Read", "Grep", "Skill", "Bash" } }
     assert.same(
       { true, true, false, false },
@@ -164,24 +158,20 @@ end)
 
 it("a dry run lets only reading through, and previews the rest", function()
   local previews, called = {}, false
-  local world = h.call(
-    {
-      tools = {
-        h.bash "cat a.txt",
-        h.bash "cat a.txt > b.txt",
-        { tool = "Edit", input = { file_path = "a.txt", old_string = "two", new_string = "2" } },
-        { tool = "mcp__u__go" },
-        h.subagent("a", { isolation = "worktree" }),
-      },
+  local world = h.call({
+    tools = {
+      h.bash "cat a.txt",
+      h.bash "cat a.txt > b.txt",
+      { tool = "Edit", input = { file_path = "a.txt", old_string = "two", new_string = "2" } },
+      { tool = "mcp__u__go" },
+      h.subagent("a", { isolation = "worktree" }),
     },
-    {
-      dry_run = true,
-      on_dry_run = function(name, _, preview) previews[name] = preview end,
-      allowed_tools = { "Bash", "Edit", "mcp__u" },
-      mcp_servers = h.server("u", agent.tool("go", "", {}, function() called = true end, { read_only_hint = true })),
-    },
-    { ["a.txt"] = "one\ntwo\n" }
-  )
+  }, {
+    dry_run = true,
+    on_dry_run = function(name, _, preview) previews[name] = preview end,
+    allowed_tools = { "Bash", "Edit", "mcp__u" },
+    mcp_servers = h.server("u", agent.tool("go", "", {}, function() called = true end, { read_only_hint = true })),
+  }, { ["a.txt"] = "one\ntwo\n" })
   assert.same(
     { "one\ntwo", "one\ntwo\n", false, false },
     { world:told().text, world:read "a.txt", world:has "b.txt", called }
@@ -222,28 +212,22 @@ describe("the audit log", function()
     for i, record in ipairs(log) do
       story[i] = ("%s %s %s"):format(record.event, record.tool_name, record.decision or record.ran)
     end
-    assert.same(
-      {
-        "before Bash allow",
-        "after Bash true",
-        "before Bash deny",
-        "after Bash false",
-        "before Agent allow",
-        "before Bash ask",
-        "prompt Bash allow",
-        "after Bash true",
-        "after Agent true",
-      },
-      story
-    )
+    assert.same({
+      "before Bash allow",
+      "after Bash true",
+      "before Bash deny",
+      "after Bash false",
+      "before Agent allow",
+      "before Bash ask",
+      "prompt Bash allow",
+      "after Bash true",
+      "after Agent true",
+    }, story)
     assert.same(log[1], agent.json.decode(world:read "seen"))
-    assert.same(
-      {
-        { guard = "mine", decision = "pass" },
-        { guard = "policy", decision = "deny", message = "`rm seen` is denied by the rule Bash(rm *)" },
-      },
-      log[3].guards
-    )
+    assert.same({
+      { guard = "mine", decision = "pass" },
+      { guard = "policy", decision = "deny", message = "`rm seen` is denied by the rule Bash(rm *)" },
+    }, log[3].guards)
     assert.same(
       { "reject", "general-purpose", "touch instead", 1 },
       { log[4].permission_decision.decision, log[6].agent_type, log[7].final_input.command, log[1].v }

@@ -103,26 +103,21 @@ describe("PreToolUse hooks", function()
   end)
 
   it("are backed by the CLI's own limit and onFailure", function()
-    local options, folder = h.fake(
-      [[cli.prompt() cli.note("hooks", cli.json.encode(cli.initialize.hooks)) cli.result "" cli.finish()]],
-      {
+    local options, folder =
+      h.fake([[cli.prompt() cli.note("hooks", cli.json.encode(cli.initialize.hooks)) cli.result "" cli.finish()]], {
         hooks = {
           PreToolUse = {
             { matcher = "Bash", timeout = 2, run = print },
             { matcher = "Write, Edit", timeout = 3, run = print },
           },
         },
-      }
-    )
+      })
     agent.run("go", options)
-    assert.same(
-      {
-        PreToolUse = {
-          { hookCallbackIds = { "PreToolUse" }, matcher = "Bash|Write|Edit", timeout = 15, onFailure = "block" },
-        },
+    assert.same({
+      PreToolUse = {
+        { hookCallbackIds = { "PreToolUse" }, matcher = "Bash|Write|Edit", timeout = 15, onFailure = "block" },
       },
-      agent.json.decode(h.read(folder .. "/hooks"))
-    )
+    }, agent.json.decode(h.read(folder .. "/hooks")))
   end)
 end)
 

@@ -330,18 +330,13 @@ describe("command", function()
   local ODD = 'it\'s "odd"\n$(touch x) \\n `y`'
   local function through(command, more)
     local world = h.world({ h.bash 'printf %s "$ODD" > odd', "done" }, { ["a 'b'/keep"] = "" })
-    local session <close> = world:session(
-      h.merge(
-        {
-          command = command,
-          cli_path = os.getenv "LUAGENT_CLI",
-          cwd = world.dir .. "/a 'b'",
-          env = { ODD = ODD },
-          allowed_tools = { "Bash" },
-        },
-        more
-      )
-    )
+    local session <close> = world:session(h.merge({
+      command = command,
+      cli_path = os.getenv "LUAGENT_CLI",
+      cwd = world.dir .. "/a 'b'",
+      env = { ODD = ODD },
+      allowed_tools = { "Bash" },
+    }, more))
     session:run "go"
     return world:read "a 'b'/odd"
   end

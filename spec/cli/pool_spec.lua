@@ -144,17 +144,14 @@ describe("a pool", function()
     local pool <close> =
       agent.pool(world:options { allowed_tools = { "Bash" }, env = { CLAUDE_CODE_MAX_RETRIES = "0" } }, { size = 1 })
     local outcomes = pool:map { "a", "b", "tool" }
-    assert.same(
-      { true, 2, 1, "api", 1, "x\n" },
-      {
-        outcomes[1].ok,
-        outcomes[1].attempts,
-        outcomes[2].attempts,
-        outcomes[3].error.kind,
-        outcomes[3].attempts,
-        world:read "log",
-      }
-    )
+    assert.same({ true, 2, 1, "api", 1, "x\n" }, {
+      outcomes[1].ok,
+      outcomes[1].attempts,
+      outcomes[2].attempts,
+      outcomes[3].error.kind,
+      outcomes[3].attempts,
+      world:read "log",
+    })
     assert.is_true(times[2] - times[1] >= 1)
   end)
 

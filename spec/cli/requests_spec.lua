@@ -87,11 +87,9 @@ describe("a session", function()
     h.contains(agent.json.encode(session:reload_skills()), '"late"')
     h.contains(agent.json.encode(session:reload_output_styles()), '"pirate"')
     h.contains(
-      agent.json.encode(
-        session:reload_plugins {
-          add_plugins = { { type = "local", path = h.folder { [".claude-plugin/plugin.json"] = '{"name":"plug"}' } } },
-        }
-      ),
+      agent.json.encode(session:reload_plugins {
+        add_plugins = { { type = "local", path = h.folder { [".claude-plugin/plugin.json"] = '{"name":"plug"}' } } },
+      }),
       '"plug"'
     )
     session:register_repo_root(world.dir .. "/repo", { reload_claude_md = true })
@@ -309,15 +307,12 @@ describe("subagents", function()
 
   for _, survives in ipairs { false, true } do
     it((survives and "survive" or "are stopped by") .. " an interrupt", function()
-      local session <close>, world = open(
-        {
-          h.subagent("a", { run_in_background = true }),
-          "first",
-          "noticed",
-          subagent = { h.merge(TOUCH, { delay = 1.5 }), "finished" },
-        },
-        { allowed_tools = { "Bash" }, per_task_stop_affordance = survives }
-      )
+      local session <close>, world = open({
+        h.subagent("a", { run_in_background = true }),
+        "first",
+        "noticed",
+        subagent = { h.merge(TOUCH, { delay = 1.5 }), "finished" },
+      }, { allowed_tools = { "Bash" }, per_task_stop_affordance = survives })
       local stream = session:query "go"
       repeat
       until stream:next().type == "interim_result"

@@ -40,20 +40,17 @@ end
 
 describe("one agent file", function()
   local function attempt(options_for)
-    local world = h.world(
+    local world = h.world({
       {
-        {
-          tools = {
-            h.bash "touch draft",
-            h.bash "touch x",
-            { tool = "mcp__u__add", input = { a = 2, b = 3 } },
-            { tool = "Grep", input = { pattern = "KEY", output_mode = "content" } },
-          },
+        tools = {
+          h.bash "touch draft",
+          h.bash "touch x",
+          { tool = "mcp__u__add", input = { a = 2, b = 3 } },
+          { tool = "Grep", input = { pattern = "KEY", output_mode = "content" } },
         },
-        "done",
       },
-      { [".env"] = "KEY=hunter2", open = "KEY=public" }
-    )
+      "done",
+    }, { [".env"] = "KEY=hunter2", open = "KEY=public" })
     world:run(h.merge(options_for(world), { tools = { "Bash", "Grep" } }))
     local told = world.model.requests[2].tool_results
     assert.same(
@@ -80,28 +77,22 @@ describe("one agent file", function()
   it("serves the official MCP client", function()
     local ran = agent.exec({ "node", "spec/support/mcp_client.mjs", h.luagent, "mcp", AGENT }, { timeout = 40 })
     local report = json.try_decode(ran.stdout) or error(ran.stderr)
-    assert.same(
-      { { "add" }, "5", true, "A", { 1 }, {} },
-      {
-        report.tools,
-        report.sum.content[1].text,
-        report.invalid.isError,
-        report.resource,
-        report.progress,
-        report.errors,
-      }
-    )
+    assert.same({ { "add" }, "5", true, "A", { 1 }, {} }, {
+      report.tools,
+      report.sum.content[1].text,
+      report.invalid.isError,
+      report.resource,
+      report.progress,
+      report.errors,
+    })
   end)
 end)
 
 describe("luagent mcp", function()
   it("answers junk with an error, and finishes its calls after the input ends", function()
-    local ran = h.program(
-      { "mcp", AGENT },
-      {
-        stdin = 'junk\n{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"add","arguments":{"a":1,"b":1}}}',
-      }
-    )
+    local ran = h.program({ "mcp", AGENT }, {
+      stdin = 'junk\n{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"add","arguments":{"a":1,"b":1}}}',
+    })
     local first, second = ran.stdout:match "^([^\n]*)\n([^\n]*)\n$"
     assert.same({ -32700, "2" }, { json.decode(first).error.code, json.decode(second).result.content[1].text })
   end)

@@ -24,14 +24,11 @@ describe("the kit", function()
   }
 
   it("calls a tool, a hook and the whole guard, with no CLI", function()
-    assert.same(
-      { "4", "6", true },
-      {
-        testing.tool(double, { n = 2 }).text,
-        testing.tool(options, "double", { n = 3 }).text,
-        testing.tool(double, {}).is_error,
-      }
-    )
+    assert.same({ "4", "6", true }, {
+      testing.tool(double, { n = 2 }).text,
+      testing.tool(options, "double", { n = 3 }).text,
+      testing.tool(double, {}).is_error,
+    })
     assert.same(
       { "allow", "allowed by Bash(touch *)", { command = "touch a b" } },
       { testing.decide(options, "Bash", { command = "touch a" }) }

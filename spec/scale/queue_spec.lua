@@ -82,20 +82,16 @@ describe("a queue", function()
 
   it("carries data and a schema, and nothing that could change the worker", function()
     local server <close> = redis()
-    local p = project(
-      function(request)
-        if request.tools.StructuredOutput then return { tool = "StructuredOutput", input = { n = 1 } } end
-        return request.step == 1
-            and { tools = { { tool = "mcp__u__data" }, h.bash 'echo "[$LUAGENT_REDIS_PASSWORD]"', h.bash "touch x" } }
-          or request.tool_results[1].text .. request.tool_results[2].text
-      end,
-      {
-        ["a.lua"] = [[local agent = require "luagent"
+    local p = project(function(request)
+      if request.tools.StructuredOutput then return { tool = "StructuredOutput", input = { n = 1 } } end
+      return request.step == 1
+          and { tools = { { tool = "mcp__u__data" }, h.bash 'echo "[$LUAGENT_REDIS_PASSWORD]"', h.bash "touch x" } }
+        or request.tool_results[1].text .. request.tool_results[2].text
+    end, {
+      ["a.lua"] = [[local agent = require "luagent"
       local tool = agent.tool("data", "", {}, function(_, ctx) return ctx.job.id .. ctx.job.data.k end)
       return { mcp_servers = { u = agent.create_sdk_mcp_server { name = "u", tools = { tool } } }, policy = agent.policy { allow = { "mcp__u", "Bash(echo *)" } } }]],
-      },
-      true
-    )
+    }, true)
     server:call("XADD", "luagent:{q}:jobs", "*", "job", "junk")
     local _ <close> = p:start(
       { "worker", "--queue", server.url:gsub("//.*@", "//"), "--jobs", "1", "--agent", "a.lua" },

@@ -75,15 +75,11 @@ describe("luagent batch", function()
   end)
 
   it("spends nothing if a row lacks a field, or the output is something else", function()
-    local p = project(
-      echo,
-      {
-        ["in.jsonl"] = '{"name":"a","note":"b"}\n{"name":"c","Note":"d"}\n',
-        ["ok.csv"] = "name,note\na,b\n",
-        ["mine.txt"] = "precious",
-      },
-      true
-    )
+    local p = project(echo, {
+      ["in.jsonl"] = '{"name":"a","note":"b"}\n{"name":"c","Note":"d"}\n',
+      ["ok.csv"] = "name,note\na,b\n",
+      ["mine.txt"] = "precious",
+    }, true)
     p:fails(1, "line 2, has no note, only Note, name; did you mean Note?", batch("in.jsonl", "out.jsonl"))
     p:fails(1, "not a batch's record", batch("ok.csv", "mine.txt"))
     p:fails(1, "not the output of this batch", batch("ok.csv", "ok.csv"))

@@ -94,15 +94,12 @@ describe("fix", function()
 
   it("goes on until the command passes, inside the project, and can take back its edits alone", function()
     local outside = h.folder() .. "/x"
-    local p = project(
-      {
-        { tools = { edit("bad", "poor"), write "made.txt", write(outside) } },
-        "It passes now.",
-        edit("poor", "good"),
-        "done",
-      },
-      { ["n.txt"] = "old\n" }
-    )
+    local p = project({
+      { tools = { edit("bad", "poor"), write "made.txt", write(outside) } },
+      "It passes now.",
+      edit("poor", "good"),
+      "done",
+    }, { ["n.txt"] = "old\n" })
     p:write("n.txt", "bad\n1\n2\n3\nmine before\n")
     local report = p:run(CHECK).json
     assert.same({ true, 2, false }, { report.passed, report.rounds, h.exists(outside) })
@@ -142,25 +139,19 @@ it("todos finds comments, with or without git, and ranks them", function()
     [".gitignore"] = "built\n",
     built = "// TODO no",
   }
-  local p = project(
-    {
-      structured {
-        todos = {
-          { id = 2, priority = 4, reason = "r" },
-          { id = 1, priority = 1, reason = "leak" },
-          { id = 77, priority = 1, reason = "" },
-        },
+  local p = project({
+    structured {
+      todos = {
+        { id = 2, priority = 4, reason = "r" },
+        { id = 1, priority = 1, reason = "leak" },
+        { id = 77, priority = 1, reason = "" },
       },
     },
-    contents
-  )
-  assert.same(
-    {
-      { file = ODD, line = 2, text = "# FIXME leaks", priority = 1, reason = "leak" },
-      { file = "a.c", line = 1, text = "// TODO: tidy", priority = 4, reason = "r" },
-    },
-    p:run({ "todos", "--json" }).json
-  )
+  }, contents)
+  assert.same({
+    { file = ODD, line = 2, text = "# FIXME leaks", priority = 1, reason = "leak" },
+    { file = "a.c", line = 1, text = "// TODO: tidy", priority = 4, reason = "r" },
+  }, p:run({ "todos", "--json" }).json)
   assert.equal(2, #project(nil, contents, true):run({ "todos", "--no-rank", "--json" }).json)
   project():fails(0, "There are none", { "todos" })
 end)

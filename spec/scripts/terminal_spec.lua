@@ -124,19 +124,15 @@ it("colour is for a terminal, unless NO_COLOR is set; and no question is asked w
 end)
 
 it("questions come one at a time, while other tasks run", function()
-  local t <close> = terminal(
-    project(nil, nil, true),
-    80,
-    {
-      "-e",
-      [[
+  local t <close> = terminal(project(nil, nil, true), 80, {
+    "-e",
+    [[
     local agent, ui, ticks = require "luagent", require "luagent.ui", 0
     local ticker = agent.spawn(function() while true do agent.sleep(0.01) ticks = ticks + 1 end end)
     local answers = agent.map({ "First?", "Second?" }, ui.confirm)
     ticker:cancel()
     print(answers[1], answers[2], ticks > 5)]],
-    }
-  )
+  })
   h.lacks(t.sees "First.*%]:", "Second")
   agent.sleep(0.2)
   t.press("y", "Enter")

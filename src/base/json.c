@@ -142,6 +142,19 @@ bool json_parse(struct json_doc *doc, const char *text, size_t len, bool long_in
   return ok;
 }
 
+bool json_too_deep(const char *text, size_t len) {
+  long depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < len && depth <= CJSON_NESTING_LIMIT; i++) {
+    in_string ^= text[i] == '"';
+    if (in_string)
+      i += text[i] == '\\';
+    else
+      depth += (text[i] == '[' || text[i] == '{') - (text[i] == ']' || text[i] == '}');
+  }
+  return depth > CJSON_NESTING_LIMIT;
+}
+
 void json_release(struct json_doc *doc) {
   if (!doc->in_arena) cJSON_Delete(doc->root);
   arena_free(&doc->arena);

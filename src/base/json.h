@@ -32,6 +32,8 @@ void json_use_arena(void);
 /* Parses exactly one value. With `long_integers`, those that a double cannot hold are marked. A document
  * that parsed must be released. */
 bool json_parse(struct json_doc *doc, const char *text, size_t len, bool long_integers);
+/* Whether a text that did not parse opens more arrays and objects at once than cJSON allows. */
+bool json_too_deep(const char *text, size_t len);
 void json_release(struct json_doc *doc);
 
 const cJSON *json_get(const cJSON *object, const char *key);

@@ -90,15 +90,17 @@ static int l_event(lua_State *L) {
 }
 
 /* message(turn) returns the next one and its event's name unless that is "message"; false and the line
- * if that is not JSON; nothing if there is none now. */
+ * (and the limit that it passes) if that does not parse; nothing if there is none now. */
 static int l_message(lua_State *L) {
   struct record message;
   size_t error_at = 0;
   if (!connection_next_message(check(L), check_id(L, 2), &message)) return 0;
   if (!json_push(L, message.text, message.len, true, &error_at)) {
+    bool too_deep = json_too_deep(message.text, message.len);
     lua_pushboolean(L, false);
     lua_pushlstring(L, message.text, message.len);
-    return 2;
+    lua_pushstring(L, too_deep ? PROTOCOL_TOO_DEEP : NULL);
+    return 3;
   }
   if (message.kind == EVENT_MESSAGE) return 1;
   lua_pushstring(L, event_names[message.kind]);

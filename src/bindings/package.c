@@ -59,9 +59,8 @@ static int search_native(lua_State *L, const char *name) {
   return 1;
 }
 
-static int search(lua_State *L) {
-  const char *name = luaL_checkstring(L, 1);
-  lua_settop(L, 1);
+/* Pushes the function that makes a module, or a message; or returns 0 if the name is not one of ours. */
+static int find_loader(lua_State *L, const char *name) {
   if (!strcmp(name, "luagent.core")) {
     lua_pushcfunction(L, open_core);
     return 1;
@@ -71,6 +70,27 @@ static int search(lua_State *L) {
   const struct embedded *file = find(name);
   if (!file) return 0;
   if (luaL_loadbufferx(L, (const char *)file->data, file->len, name, "b") != LUA_OK) return lua_error(L);
+  return 1;
+}
+
+/* A module is made once for each state, also if busted takes it out of package.loaded between files. */
+static int load_once(lua_State *L) {
+  const char *name = luaL_checkstring(L, 1);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, "luagent.modules");
+  if (lua_getfield(L, -1, name) != LUA_TNIL) return 1;
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_call(L, 0, 1);
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -4, name);
+  return 1;
+}
+
+static int search(lua_State *L) {
+  lua_settop(L, 1);
+  int count = find_loader(L, luaL_checkstring(L, 1));
+  if (!count || !lua_isfunction(L, -count)) return count;
+  lua_pop(L, count - 1);
+  lua_pushcclosure(L, load_once, 1);
   return 1;
 }
 

@@ -98,9 +98,10 @@ static void route_line(struct protocol *p, const char *line, size_t len) {
   if (json_parse(&doc, line, len, false)) {
     route_frame(p, doc.root, line, len);
     json_release(&doc);
+  } else if (!p->mcp_only && json_too_deep(line, len)) {
+    protocol_fail(p, EVENT_LIMIT, PROTOCOL_TOO_DEEP);
   } else if (STARTS_WITH(line, len, "{\"type\":\"control_") && line[len - 1] == '}') {
-    protocol_fail(p, EVENT_BROKEN,
-                  "the CLI sent a control frame that is not JSON, or is nested over 1000 deep");
+    protocol_fail(p, EVENT_BROKEN, "the CLI sent a control frame that is not JSON");
   } else {
     protocol_emit(p, EVENT_JUNK, 0, line, len);
     if (p->mcp_only && len > 1) mcp_on_junk(p);

@@ -82,6 +82,7 @@ struct protocol {
 enum {
   PROTOCOL_MAX_SERVING = 4096
 };
+#define PROTOCOL_TOO_DEEP "a line from the CLI is nested over 1000 deep"
 
 void protocol_init(struct protocol *p, size_t line_limit, protocol_sink *sink, void *context);
 void protocol_feed(struct protocol *p, const char *data, size_t len);

@@ -9,6 +9,7 @@ local task = require "luagent.task"
 local M = {}
 
 local OK, FAILED, CANCELLED = 0, -1, -2
+local SHUTDOWN_SECONDS = 45
 local NO_MEMORY = '{"kind":"limit","message":"not enough memory"}'
 
 local native ---@type { finish: function, message: function, log: function }
@@ -218,6 +219,12 @@ function M.interrupt()
 end
 
 function M.shutdown()
+  -- Past this, whatever is left is ended by its finalizer.
+  require("luagent.task.timers").add(
+    require("luagent.core").now() + SHUTDOWN_SECONDS,
+    error,
+    "the shutdown took too long"
+  )
   M.interrupt()
   local root = task.current()
   root.shield = 1
@@ -235,6 +242,7 @@ function M.shutdown()
     each:join()
   end
   task.close_owned(root)
+  scheduler.step(false)
 end
 
 return M

@@ -153,14 +153,14 @@ end
 --- Closes the sessions that use it, stops it and removes the home folder. May be called more than once.
 function Mock:close()
   if not self.server then return end
-  for session in pairs(tables.merge((package.loaded["luagent.session"] or {}).open)) do
+  for session in pairs(tables.merge(require("luagent.session").open)) do
     if session.options.mock == self then session:close() end
   end
   for answering in pairs(self.answering) do
     answering:cancel()
   end
   self.disown()
-  self.poll:close()
+  task.close_handle(self.poll)
   self.server:close()
   self.server = nil
   if not self.settings.home then pcall(files.remove, self.home) end

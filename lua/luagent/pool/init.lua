@@ -34,7 +34,7 @@ local fields = {
 }
 local defaults = { size = 4, retries = 2, idle_timeout = 60, max_memory_mb = 600 }
 
-local LONGEST_PAUSE = 60
+local LONGEST_PAUSE, MOST_FALSE_STARTS = 60, 3
 
 ---@class luagent.Pool
 ---@field spent number Dollars so far.
@@ -144,7 +144,7 @@ end
 ---@param halted? fun(): luagent.Error?
 ---@return luagent.Outcome
 function Pool:attempt(job, halted)
-  local outcome = jobs.unstarted(job, 1)
+  local outcome, false_starts = jobs.unstarted(job, 1), 0
   repeat
     local stream
     local attempt = task.attempt(nil, false, function()
@@ -166,9 +166,12 @@ function Pool:attempt(job, halted)
       self:back_off(self.pause)
       self.pause = self.pause * 2
     end
+    false_starts = false_starts + (stream and 0 or 1)
     -- A CLI that died may have run a tool that it never told us of.
     outcome.untouched = stream and not next(stream.calls) and not (err.kind == "process" and stream.heard)
-  until not (outcome.untouched and (err.retryable or err.kind == "process")) or outcome.attempts > self.settings.retries
+    local again = outcome.untouched and outcome.attempts <= self.settings.retries
+      or not stream and false_starts < MOST_FALSE_STARTS
+  until not (again and (err.retryable or err.kind == "process"))
   return outcome
 end
 

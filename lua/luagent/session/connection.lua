@@ -48,23 +48,17 @@ function handlers.request(self, id, frame)
     self.native:respond(id, false, self.owner.refusal(errors.text(call.error)))
   end
   if not self.failure then
-    task.start(
-      {
-        origin = self.owner.origin,
-        on_done = on_done,
-        co = nil,
-        shield = 0,
-        watchers = 0,
-        children = nil,
-        ok = nil,
-        values = nil,
-        done = nil,
-      },
-      serve,
-      self,
-      id,
-      frame
-    )
+    task.start({
+      origin = self.owner.origin,
+      on_done = on_done,
+      co = nil,
+      shield = 0,
+      watchers = 0,
+      children = nil,
+      ok = nil,
+      values = nil,
+      done = nil,
+    }, serve, self, id, frame)
   end
 end
 

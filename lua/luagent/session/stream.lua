@@ -144,9 +144,9 @@ end
 function Stream:next()
   local connection = self.connection
   while not self.over do
-    local burst, native, turn, msg, kind = self.burst, connection.native, self.turn, nil, nil
+    local burst, native, turn, msg, kind, limit = self.burst, connection.native, self.turn, nil, nil, nil
     if turn and native and burst < BURST then
-      msg, kind = native:message(turn)
+      msg, kind, limit = native:message(turn)
     end
     if burst == BURST then
       self.burst = 0
@@ -157,6 +157,8 @@ function Stream:next()
       if kind then msg.type = "interim_result" end
       local observe = observers[msg.type]
       if not (observe and observe(self, msg)) then return msg end
+    elseif limit then
+      raise(self, errors.new("limit", limit))
     elseif msg == false then
       self.session:log_junk(kind)
     elseif self.failure or connection.failure then

@@ -83,15 +83,12 @@ define("date", { valued = "-d", risky = "-s --set" })
 define("tree", { operands = "read", valued = "-L -I -P", output = "-o", risky = "-R" })
 define("diff", { operands = "read", valued = "-U", recursive = true })
 define("jq", { operands = "read", skips = "-f --from-file" })
-define(
-  "sort",
-  {
-    operands = "read",
-    valued = "-k -t",
-    output = "-o --output",
-    risky = "--compress-program --files0-from -T --temporary-directory",
-  }
-)
+define("sort", {
+  operands = "read",
+  valued = "-k -t",
+  output = "-o --output",
+  risky = "--compress-program --files0-from -T --temporary-directory",
+})
 define("uniq xxd", { operands = "read", valued = "-f -s -w -l", last = true })
 define("grep egrep fgrep", {
   operands = "read",
@@ -106,49 +103,37 @@ define("rg", {
   recursive = true,
   risky = "--pre --hostname-bin -z --search-zip",
 })
-define(
-  "sed",
-  {
-    operands = "read",
-    valued = "-e --expression",
-    skips = "-e --expression",
-    in_place = "-i --in-place",
-    risky = "-f --file",
-    script = sed_only_prints,
-  }
-)
-define(
-  "awk gawk mawk",
-  {
-    operands = "read",
-    valued = "-F -v",
-    skips = "",
-    script = awk_only_prints,
-    risky = "-f -e -i -l -E -W -d -D -o -p --file --source --include --load --exec --dump-variables --debug --pretty-print --profile",
-  }
-)
+define("sed", {
+  operands = "read",
+  valued = "-e --expression",
+  skips = "-e --expression",
+  in_place = "-i --in-place",
+  risky = "-f --file",
+  script = sed_only_prints,
+})
+define("awk gawk mawk", {
+  operands = "read",
+  valued = "-F -v",
+  skips = "",
+  script = awk_only_prints,
+  risky = "-f -e -i -l -E -W -d -D -o -p --file --source --include --load --exec --dump-variables --debug --pretty-print --profile",
+})
 define("touch tee rmdir unlink shred", { operands = "write" })
 define("mkdir", { operands = "write", valued = "-m" })
 define("truncate", { operands = "write", valued = "-s" })
 define("rm mv ln", { operands = "write", recursive = true, output = "-t --target-directory" })
 define("chmod chown chgrp", { operands = "write", skips = "--reference -x -w -r", recursive = "-R --recursive" })
-define(
-  "cp install rsync",
-  {
-    operands = "read",
-    last = true,
-    recursive = true,
-    output = "-t --target-directory",
-    risky = "-e --rsh -l -s --link --symbolic-link",
-  }
-)
-define(
-  "tar zip",
-  {
-    recursive = true,
-    risky = "-I -F -T --to-command --use-compress-program --checkpoint-action --rsh-command --info-script --unzip-command",
-  }
-)
+define("cp install rsync", {
+  operands = "read",
+  last = true,
+  recursive = true,
+  output = "-t --target-directory",
+  risky = "-e --rsh -l -s --link --symbolic-link",
+})
+define("tar zip", {
+  recursive = true,
+  risky = "-I -F -T --to-command --use-compress-program --checkpoint-action --rsh-command --info-script --unzip-command",
+})
 define("curl", { output = "-o --output -D --dump-header -c --cookie-jar" })
 define("wget", { output = "-O -o --output-document --output-file" })
 

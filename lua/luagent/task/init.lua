@@ -93,6 +93,13 @@ function M.shield(fn, ...)
   return fn(...)
 end
 
+--- Closes a luv handle. Outside any task it also lets the loop finish that, as luv crashes if the state closes first.
+---@param handle any
+function M.close_handle(handle)
+  handle:close()
+  if scheduler.current == scheduler.root then pcall(scheduler.suspend, true) end
+end
+
 local serial = 0
 
 --- Has the current task close a resource when it ends. Returns the function that undoes this.

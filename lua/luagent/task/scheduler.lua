@@ -21,6 +21,10 @@ local CLEAN_UP_SECONDS = 2
 M.root = { shield = 0 }
 M.current = M.root
 
+--- Set if the scheduler's own work fails, for want of memory. A task may then be lost, so nothing can be waited for.
+---@type any
+M.broken = false
+
 local queue, spare = {}, {}
 local watched ---@type number?
 local stepping, polling = false, false
@@ -56,7 +60,10 @@ function M.run(strand, ...)
     core.watch(deadline, deadline and strand.co)
   end
   M.current = strand
-  return after_resume(strand, outer, outer_watch, resume(strand.co, ...))
+  local ok, err = pcall(after_resume, strand, outer, outer_watch, resume(strand.co, ...))
+  if ok then return end
+  M.current, M.broken = outer, err
+  error(err, 0)
 end
 
 --- Makes a waiting strand run in the next round. Anything may wake a strand, so each wait is a loop.
@@ -69,6 +76,7 @@ function M.wake(strand)
 end
 
 local function round(block)
+  if M.broken then error(M.broken, 0) end
   polling = true
   local alive = core.poll(block and not queue[1])
   polling = false
@@ -95,7 +103,10 @@ function M.step(block)
   stepping = true
   local ok, alive = pcall(round, block)
   stepping = false
-  if not ok then error(alive, 0) end
+  if not ok then
+    polling, M.current, M.broken = false, M.root, alive
+    error(alive, 0)
+  end
   core.alarm(timers.earliest())
   return queue[1] ~= nil, alive or queue[1] ~= nil or timers.earliest() ~= nil
 end
@@ -111,6 +122,7 @@ local function drive(briefly)
     local _, alive = M.step(true)
     if M.root.waiting and not alive then error("deadlock: every task waits for another", 0) end
   end
+  core.poll(false) -- finishes closing what the tasks have closed
 end
 
 --- Suspends the current strand until it is woken.

@@ -42,7 +42,7 @@ local ARCHIVE_MARK = "archived.json"
 ---@param config_dir? string
 ---@return luagent.FolderStore
 function M.local_store(config_dir)
-  local mock = (package.loaded["luagent.options"] or { ambient = {} }).ambient.mock
+  local mock = require("luagent.options").ambient.mock
   local env = mock and mock.env or require("luagent.environment").current()
   return folders.new((config_dir or require("luagent.options.settings").config_folder(env)) .. "/projects")
 end

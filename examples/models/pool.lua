@@ -1,0 +1,1 @@
+return function(request) return request.prompt:sub(5) end

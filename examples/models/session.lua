@@ -1,0 +1,1 @@
+return { "Noted.", function(request) return request.raw:match "number (%d)" .. ", says " .. request.model end }

@@ -1,0 +1,1 @@
+return { "Moon.", "Sol." }

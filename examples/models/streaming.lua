@@ -1,0 +1,1 @@
+return { { text = { "Small ", "and ", "quick." } } }

@@ -1,0 +1,1 @@
+return { { tool = "StructuredOutput", input = { mood = "cross", topics = { "delivery" } } } }

@@ -1,0 +1,61 @@
+---@meta _
+-- Written by ./dev docs.
+
+---@class luagent.Message: luagent.Derived
+---@field type 'assistant'|'auth_status'|'conversation_reset'|'interim_result'|'prompt_suggestion'|'rate_limit_event'|'result'|'stream_event'|'system'|'tool_progress'|'tool_use_summary'|'user'|string
+---@field subtype? 'api_retry'|'background_tasks_changed'|'commands_changed'|'compact_boundary'|'control_request_progress'|'elicitation_complete'|'files_persisted'|'hook_progress'|'hook_response'|'hook_started'|'informational'|'init'|'local_command_output'|'memory_recall'|'model_refusal_fallback'|'model_refusal_no_fallback'|'notification'|'permission_denied'|'plugin_install'|'session_state_changed'|'session_writes_lost'|'status'|'task_notification'|'task_progress'|'task_started'|'task_updated'|'thinking_tokens'|'worker_shutting_down'|string
+---@field attempt? integer Of system/api_retry.
+---@field commands? table[] Of system/commands_changed.
+---@field compact_metadata? table Of system/compact_boundary.
+---@field content? string Of system/local_command_output, system/informational.
+---@field cwd? string Of system/init.
+---@field description? string Of system/task_started.
+---@field duration_ms? number Of result.
+---@field elapsed_time_seconds? number Of tool_progress.
+---@field error? string Of assistant, auth_status.
+---@field error_code? string Of system/session_writes_lost.
+---@field error_status? integer Of system/api_retry.
+---@field estimated_tokens? integer Of system/thinking_tokens.
+---@field event? table Of stream_event.
+---@field exit_code? integer Of system/hook_response.
+---@field fallback_model? string Of system/model_refusal_fallback.
+---@field files? table[] Of system/files_persisted.
+---@field hook_event? string Of system/hook_started.
+---@field hook_name? string Of system/hook_started, system/hook_progress, system/hook_response.
+---@field is_error? boolean Of result.
+---@field key? string Of system/notification.
+---@field level? string Of system/informational.
+---@field mcp_server_name? string Of system/elicitation_complete.
+---@field mcp_servers? table[] Of system/init.
+---@field memories? table[] Of system/memory_recall.
+---@field message? table Of assistant, user.
+---@field model? string Of system/init.
+---@field modelUsage? table Of result.
+---@field name? string Of system/plugin_install.
+---@field num_turns? integer Of result.
+---@field original_model? string Of system/model_refusal_fallback, system/model_refusal_no_fallback.
+---@field output? any Of auth_status.
+---@field output_file? string Of system/task_notification.
+---@field parent_tool_use_id? string Of assistant, user.
+---@field patch? table Of system/task_updated.
+---@field permissionMode? string Of system/init.
+---@field rate_limit_info? table Of rate_limit_event.
+---@field reason? string Of system/worker_shutting_down.
+---@field request_id? string Of system/control_request_progress.
+---@field result? string Of result.
+---@field retry_delay_ms? number Of system/api_retry.
+---@field state? string Of system/session_state_changed.
+---@field status? string Of system/status, system/plugin_install, system/task_notification.
+---@field stderr? string Of system/hook_progress.
+---@field stdout? string Of system/hook_progress.
+---@field subagent_type? string Of assistant.
+---@field suggestion? string Of prompt_suggestion.
+---@field summary? string Of tool_use_summary, system/task_notification.
+---@field task_id? string Of system/task_started, system/task_progress, system/task_updated, system/task_notification.
+---@field tasks? table[] Of system/background_tasks_changed.
+---@field tool_name? string Of tool_progress, system/permission_denied.
+---@field tool_use_id? string Of tool_progress, system/permission_denied.
+---@field tool_use_result? any Of user.
+---@field tools? string[] Of system/init.
+---@field trigger? string Of conversation_reset.
+---@field usage? table Of result, system/task_progress.
