@@ -1,5 +1,4 @@
 std = "lua54"
-max_line_length = 120
-max_comment_line_length = 160
+max_line_length = false -- stylua wraps code, and cannot wrap a long string
 files["spec"] = { std = "+busted" }
-files["lua/types"] = { ignore = { "2" }, max_line_length = false, max_comment_line_length = false }
+files["lua/types"] = { ignore = { "2" } }

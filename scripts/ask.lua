@@ -30,7 +30,8 @@ elseif args.edit or args.dry_run then
   options.policy = agent.policy.confined(agent.project.root(), { deny = agent.project.secrets, default = "ask" })
   options.tools, options.can_use_tool = { "Read", "Grep", "Glob", "Bash", "Edit", "Write" }, ui.approve
 end
-for name in pairs(options.policy and type(own.mcp_servers) == "table" and own.mcp_servers or {}) do
+local servers = own.mcp_servers ---@type any
+for name in pairs(options.policy and type(servers) == "table" and servers or {}) do
   options.policy = options.policy:with { allow = { "mcp__" .. name } }
 end
 

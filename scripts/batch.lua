@@ -20,13 +20,13 @@ local args = agent.args.parse {
   { "--queue URL", "Have the workers of redis://HOST/NAME run the rows." },
   { "--json", "Print the totals as JSON." },
 }
-if not args.prompt == not args.prompt_file then args.refuse "give --prompt or --prompt-file" end
+if (args.prompt == nil) == (args.prompt_file == nil) then args.refuse "give --prompt or --prompt-file" end
 if args.queue and (args.agent or args.model) then
   args.refuse "with --queue, the workers choose the agent and the model"
 end
 
 local bar, tally
-local ok, problem = pcall(agent.batch, {
+local ok, problem = pcall(agent.batch --[[@as function]], {
   input = args.input,
   output = args.output,
   format = args.format,

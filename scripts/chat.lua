@@ -59,7 +59,7 @@ ui.note("Ctrl-C stops a turn. Ctrl-D leaves.", "dim")
 for line in read do
   if line == "/exit" or line == "/quit" then break end
   if line:find "%S" then
-    local ok, outcome = pcall(take_turn, line)
+    local ok, outcome = pcall(take_turn, line) ---@type boolean, any
     if
       not ok
       and not (agent.is_error(outcome) and outcome.result and outcome.kind ~= "auth" and outcome.kind ~= "budget")

@@ -83,7 +83,7 @@ local function check_settings(path)
   if #checks == before then report("ok", path, "nothing in it defeats hooks") end
 end
 
-local ok, problem = pcall(check_cli)
+local ok, problem = pcall(check_cli) ---@type boolean, any
 if not ok then report("problem", agent.is_error(problem, "auth") and "login" or "CLI", problem.message or problem) end
 if is_set(os.getenv "CLAUDE_CODE_SIMPLE") then
   report("problem", "environment", "CLAUDE_CODE_SIMPLE turns hooks off in interactive Claude Code", "Unset it.")
@@ -101,7 +101,7 @@ for _, path in ipairs {
     report(
       "problem",
       path,
-      problem.message or "its contents have the wrong shape",
+      agent.is_error(problem) and tostring(problem) or "its contents have the wrong shape",
       "Mend the file; until then its hooks and rules may not apply."
     )
   end

@@ -14,7 +14,7 @@ local args = agent.args.parse {
   { "--undo", "Take back the edits of the last run here, and keep your own." },
   { "--json", "Print the outcome as JSON." },
 }
-if not args.undo == not args.command[1] then
+if (args.undo == nil) == (args.command[1] == nil) then
   args.refuse "give a command, as in: luagent fix -- make test; or --undo alone"
 end
 
@@ -92,7 +92,7 @@ local function run_command()
   local ok, ran = pcall(agent.exec, args.command, { merge_stderr = true, timeout = args.timeout, on_output = keep })
   if not ok and not agent.is_error(ran, "timeout") then error(ran, 0) end
   return ok and ran.code or 124,
-    head .. (#tail == 24000 and "\n[...]\n" or "") .. tail .. (ok and "" or "\n" .. ran.message)
+    head .. (#tail == 24000 and "\n[...]\n" or "") .. tail .. (ok and "" or "\n" .. tostring(ran))
 end
 
 local policy = agent.policy.confined(root, { deny = project.secrets })

@@ -79,7 +79,7 @@ local function exec(argv, settings)
   end)
   if settings.on_start then settings.on_start(command:pid()) end
 
-  local output, room = { stdout = {}, stderr = {} }, settings.max_output or 256 << 20
+  local output, room = { stdout = {}, stderr = {} }, settings.max_output or (256 << 20)
   local deliver = settings.on_output
     or function(text, stream)
       room = room - #text

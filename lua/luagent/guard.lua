@@ -4,7 +4,6 @@ local approval = require "luagent.approval"
 local chains = require "luagent.hooks.chain"
 local errors = require "luagent.errors"
 local events = require "luagent.hooks.events"
-local json = require "luagent.json"
 local log = require "luagent.log"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
@@ -15,6 +14,10 @@ local M = {}
 
 -- The CLI's own limit is only a backstop, for a hook that is stuck inside a C function.
 local BACKSTOP_SECONDS = 10
+
+---@class luagent.Need
+---@field timeout integer
+---@field matcher? string
 
 ---@class luagent.Guard
 ---@field options luagent.Options
@@ -65,7 +68,7 @@ function M.new(options, gated)
 end
 
 --- The events that must reach it, each with its time limit and, if only some names matter, those.
----@return table<string, { timeout: integer, matcher?: string }>
+---@return table<string, luagent.Need>
 function Guard:needs()
   local needed = { UserPromptSubmit = self.chains.SessionStart, PreToolUse = self.resuming or self.gates or self.audit }
   local needs = {}
@@ -176,7 +179,9 @@ function Guard:decide(event, ctx, trail)
     self:recheck(event, ctx, verdict, trail)
   elseif name == "UserPromptSubmit" and self.opening and verdict.behavior ~= "deny" then
     verdicts.add(self.opening, verdict)
-    verdict, self.opening = self.opening, nil
+    verdict, self.opening =
+      self.opening, --[[@as luagent.Verdict]]
+      nil
   end
   return verdict
 end

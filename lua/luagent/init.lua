@@ -56,7 +56,8 @@ require "luagent.task" -- first, so that the script's coroutines can wait
 
 return setmetatable(M, {
   __index = function(_, name)
-    local part, value = parts[name], nil
+    local part = parts[name]
+    local value
     if part then
       value = require("luagent." .. part[1])
       value = part[2] and value[part[2]] or value

@@ -34,9 +34,9 @@ function derived.text(message)
   local kind = message.type
   if kind == "result" or kind == "interim_result" then return message.result or "" end
   if kind ~= "assistant" and kind ~= "user" then return nil end
-  local parts = M.blocks(message, "text")
+  local parts = M.blocks(message, "text") ---@type any[]
   for i, block in ipairs(parts) do
-    parts[i] = block.text or ""
+    parts[i] = type(block.text) == "string" and block.text or ""
   end
   return table.concat(parts)
 end

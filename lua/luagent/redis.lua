@@ -52,7 +52,8 @@ end
 ---@param words (string|number)[]
 ---@return string?, any
 local function exchange(link, words)
-  local bytes, sent, kind, value = link.native:format(words), 0, "more", nil
+  local bytes, sent, kind = link.native:format(words), 0, "more"
+  local value
   repeat
     sent, value = link.native:send(bytes, sent)
     if not sent then return nil, value end
@@ -96,7 +97,8 @@ function Redis:try(words)
   while self.busy == MOST_LINKS do
     task.wait(self.freed)
   end
-  local link, kind, value = table.remove(self.spare) or {}, "reply", nil
+  local link, value = table.remove(self.spare) or {}, nil
+  local kind = "reply" ---@type string?
   local sound = false
   local _ <close> = task.defer(function()
     self.busy = self.busy - 1

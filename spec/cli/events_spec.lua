@@ -71,13 +71,10 @@ describe("hook events", function()
     end
     session:close()
     h.contains(agent.json.encode(all), "NOTICE")
-    assert.same(
-      { 1, "Titled" },
-      {
-        #world.model.requests,
-        agent.sessions.info(session.id, { config_dir = world.model.home .. "/.claude" }).summary,
-      }
-    )
+    assert.same({ 1, "Titled" }, {
+      #world.model.requests,
+      agent.sessions.info(session.id, { config_dir = world.model.home .. "/.claude" }).summary,
+    })
   end)
 
   it("a hook in a settings file that refuses a prompt is a blocked error too", function()

@@ -112,8 +112,8 @@ describe("a pool", function()
       function(request) return { text = echo(request), delay = request.prompt == "slow" and 20 or 0 } end
     )
     local pool <close> = agent.pool(world:options(), { size = 1 })
-    for _ in pool:query "slow" do
-      break
+    for msg in pool:query "slow" do
+      if msg.subtype == "init" then break end
     end
     assert.equal("re: b", pool:query("b"):wait().text)
     assert.equal(2, pool.processes.started)

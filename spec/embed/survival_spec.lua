@@ -116,13 +116,10 @@ it("a pool whose CLIs are killed at random ends each job once, and leaves nothin
         return number <= count and "job " .. number or nil
       end)
     do
-      assert.same(
-        { nil, true },
-        {
-          seen[outcome.id],
-          outcome.ok and outcome.result.text == "job " .. outcome.id or outcome.error.kind == "process",
-        }
-      )
+      assert.same({ nil, true }, {
+        seen[outcome.id],
+        outcome.ok and outcome.result.text == "job " .. outcome.id or outcome.error.kind == "process",
+      })
       seen[outcome.id], good = true, good + (outcome.ok and 1 or 0)
       local slot = math.random(8) == 1 and pool.processes.slots[math.random(2)]
       if slot and not slot.session.connection.failure then

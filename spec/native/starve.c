@@ -10,7 +10,9 @@
 static long made, first_failure, failures;
 
 static int starving(void) {
-  return ++made >= first_failure && made - first_failure < failures;
+  if (++made < first_failure || made - first_failure >= failures) return 0;
+  errno = ENOMEM;
+  return 1;
 }
 
 #define WRAP(name, parameters, arguments)                                                                    \

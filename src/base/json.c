@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <langinfo.h>
 #include <limits.h>
 #include <locale.h>
@@ -106,7 +107,9 @@ static bool parse_plain(struct json_doc *doc, const char *text, size_t len) {
   doc->in_arena = arena_hooks;
   parsing = arena_hooks ? &doc->arena : NULL;
   locale_t outer = locale_enter();
+  errno = 0;
   doc->root = cJSON_ParseWithLengthOpts(text, len, &stop, false);
+  doc->starved = !doc->root && errno == ENOMEM;
   locale_leave(outer);
   parsing = NULL;
   while (doc->root && stop < text + len && isspace((unsigned char)*stop)) stop++;
@@ -126,7 +129,7 @@ static bool has_nul_escape(const char *text, size_t len) {
 
 bool json_parse(struct json_doc *doc, const char *text, size_t len, bool long_integers) {
   const char *nul = memchr(text, 0, len);
-  doc->marked = false;
+  doc->marked = doc->starved = false;
   doc->error_at = nul ? (size_t)(nul - text) : 0;
   if (nul || !len) return false;
 
@@ -137,6 +140,7 @@ bool json_parse(struct json_doc *doc, const char *text, size_t len, bool long_in
   struct buffer marked = {0};
   mark(&marked, text, text + len, long_integers);
   doc->marked = true;
+  doc->starved = marked.failed;
   bool ok = !marked.failed && parse_plain(doc, marked.data, marked.len);
   buffer_free(&marked);
   return ok;
@@ -238,7 +242,7 @@ void json_print(struct buffer *out, const cJSON *root, size_t size) {
   }
   size_t len = strlen(text);
   out->len += len;
-  if (memchr(text, JSON_MARK, len)) expand_marks(out, out->len - len);
+  if (strchr(text, JSON_MARK)) expand_marks(out, out->len - len);
 }
 
 void json_print_scalar(struct buffer *out, const cJSON *item) {

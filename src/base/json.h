@@ -22,6 +22,7 @@ struct json_doc {
   cJSON *root;
   bool marked;
   bool in_arena;
+  bool starved;    /* a parse failed for want of memory, not for its text */
   size_t error_at; /* the offset at which a failed parse stopped */
   struct arena arena;
 };

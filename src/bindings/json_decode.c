@@ -156,6 +156,7 @@ bool json_push(lua_State *L, const char *text, size_t len, bool message, size_t 
   for (int attempt = 0;; attempt++) {
     d.inexact = d.infinite = false;
     if (!json_parse(&d.doc, text, len, attempt > 0)) {
+      if (d.doc.starved) luaL_error(L, "not enough memory");
       *error_at = d.doc.error_at;
       return false;
     }

@@ -98,6 +98,8 @@ static void route_line(struct protocol *p, const char *line, size_t len) {
   if (json_parse(&doc, line, len, false)) {
     route_frame(p, doc.root, line, len);
     json_release(&doc);
+  } else if (doc.starved) {
+    protocol_out_of_memory(p);
   } else if (!p->mcp_only && json_too_deep(line, len)) {
     protocol_fail(p, EVENT_LIMIT, PROTOCOL_TOO_DEEP);
   } else if (STARTS_WITH(line, len, "{\"type\":\"control_") && line[len - 1] == '}') {

@@ -10,7 +10,7 @@ local M = {}
 --- wrong, the cells are false.
 ---@param data string With LF for line ends.
 ---@param separator string
----@return fun(): (string[]|false)?, integer, integer
+---@return function
 function M.records(data, separator)
   local space = (S " \t" - separator) ^ 0
   local quoted = space * '"' * Cs(((1 - P '"') ^ 1 + P '""' / '"') ^ 0) * '"' * space

@@ -34,7 +34,8 @@ local function by_line(data, row)
   end
 end
 
----@type table<string, fun(data: string, refuse: fun(line: integer, why: string, ...: any)): fun(): luagent.Rows, string[]?>
+--- Each is given the text and a way to refuse a line, and returns the `rows` and `columns` of the input.
+---@type table<string, function>
 local readers = {}
 
 function readers.lines(data)

@@ -47,9 +47,8 @@ end
 ---@param text? string
 ---@return luagent.Options
 local function options_from(text)
-  local options = not text and {}
-    or text:find "^[%a_]" and look_up(text)
-    or text:find "^%s*{" and decode(text, "the options")
+  text = text or "{}"
+  local options = text:find "^[%a_]" and look_up(text) or text:find "^%s*{" and decode(text, "the options")
   if type(options) ~= "table" then
     errors.raise("options", "the options are neither a JSON object nor the name of a Lua table")
   end

@@ -70,7 +70,8 @@ local function content_of(reply)
     )
   end
   if reply.text then
-    local pieces = type(reply.text) == "table" and reply.text or { reply.text } --[[@as string[] ]]
+    local given = reply.text ---@type any
+    local pieces = type(given) == "table" and given or { given }
     add(
       { type = "text", text = table.concat(pieces) },
       { text = "" },

@@ -79,6 +79,7 @@ end
 
 function builders.system_prompt(launch, prompt, options)
   prompt = json.type(prompt) == "object" and next(prompt) and names.camel_keys(prompt) or { prompt = prompt }
+  ---@type any
   local text = prompt.path and files.read_text(files.absolute(prompt.path, options.cwd)) or prompt.prompt
   local request = launch.initialize
   request.systemPrompt = text and json.array(type(text) == "string" and { text } or tables.join(text))

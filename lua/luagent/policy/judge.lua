@@ -217,6 +217,7 @@ function M.judge(policy, tool, input, ctx)
 
   for _, behavior in ipairs { "deny", "ask" } do
     local rules = policy[behavior] --[[@as luagent.Rules]]
+    ---@type luagent.Rule?, string?
     local rule, what = not known.plumbing and whole_rule(rules, tool, input, ctx, known) or rules.tools[tool], tool
     rule = rule or line and rules.commands.lines[text.trim(line)] or nil
     for _, effect in ipairs(effects) do

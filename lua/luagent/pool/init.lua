@@ -220,7 +220,7 @@ end
 
 --- Runs jobs from a list or an iterator, and yields each outcome as it comes. Few jobs are taken ahead.
 ---@param list luagent.Jobs
----@return fun(): luagent.Outcome?, nil, nil, table
+---@return (fun(): luagent.Outcome?), nil, nil, table
 function Pool:each(list) return jobs.each(flight(self), list) end
 
 Pool.map, Pool.run = jobs.map, jobs.run

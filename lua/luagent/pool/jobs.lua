@@ -59,7 +59,7 @@ end
 --- an iterator is read no further, and the error is raised.
 ---@param flight luagent.Flight
 ---@param jobs luagent.Jobs
----@return fun(): luagent.Outcome?, nil, nil, table
+---@return (fun(): luagent.Outcome?), nil, nil, table
 function M.each(flight, jobs)
   typecheck.check(jobs, "any[]|function", "the jobs")
   local taken, flying, fatal, drained, disown = 0, 0, nil, false, task.own(flight)
@@ -90,7 +90,7 @@ function M.each(flight, jobs)
     flying = flying - 1
     if outcome.fatal and not fatal then
       fatal = outcome.error
-      flight:halt(fatal)
+      flight:halt(fatal --[[@as luagent.Error]])
     end
     return outcome
   end

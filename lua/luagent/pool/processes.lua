@@ -148,7 +148,8 @@ function Processes:borrow(kind)
     task.wait(waiter.served)
   end
   waiter.gone = true
-  return not self.closed and waiter.slot or error(waiter.error or errors.new("cancelled", "the pool is closed"), 0)
+  if self.closed or waiter.error then error(waiter.error or errors.new("cancelled", "the pool is closed"), 0) end
+  return waiter.slot
 end
 
 ---@param session luagent.Session

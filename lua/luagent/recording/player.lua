@@ -113,7 +113,7 @@ function Player:line(line, outgoing)
   end
 end
 
-function Player:exited() end
+function Player.exited() end
 
 --- What the recording waits for, if it is a prompt or `anything`.
 ---@param anything? boolean

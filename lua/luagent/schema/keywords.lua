@@ -23,7 +23,7 @@ end
 ---@param object table
 ---@return table
 local function members(object)
-  local nulls = json.nulls(object)
+  local nulls = json.nulls(object) ---@type table?
   if not nulls then return object end
   for name in pairs(nulls) do
     nulls[name] = json.null
@@ -237,6 +237,7 @@ end)
 
 local function dependent(needs, _, compile)
   return every(tables.map(tables.keys(needs), function(name)
+    ---@type function
     local check = json.type(needs[name]) == "array" and required(needs[name]) or compile(needs[name])
     return function(object, seen)
       if members(object)[name] ~= nil then return check(object, seen) end
@@ -271,11 +272,9 @@ define("not", "any", function(schema, _, compile)
 end)
 
 define("if", "any", function(condition, schema, compile)
-  local test, branches = compile(condition), {}
-  for outcome, name in pairs { [true] = "then", [false] = "else" } do
-    branches[outcome] = compile(schema[name] == nil or schema[name])
-  end
-  return function(value, seen) return branches[passes(test, value, seen)](value, seen) end
+  local test = compile(condition)
+  local yes, no = compile(schema["then"] == nil or schema["then"]), compile(schema["else"] == nil or schema["else"])
+  return function(value, seen) return (passes(test, value, seen) and yes or no)(value, seen) end
 end)
 
 local function unevaluated(schema, _, compile)

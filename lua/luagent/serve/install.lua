@@ -12,7 +12,7 @@ local uv = require "luv"
 local A_PERSON = 24 * 3600
 
 ---@param guard luagent.Guard
----@return table<string, { timeout: integer, matcher?: string }>
+---@return table<string, luagent.Need>
 local function needs_of(guard)
   local needs = guard:needs()
   -- Here the CLI runs SessionStart hooks itself, so they need no prompt to ride on.

@@ -10,7 +10,7 @@ local task = require "luagent.task"
 local LAST_SECONDS = 10
 
 ---@param path string
----@param options luagent.Options
+---@param options table
 ---@param only? string
 ---@return luagent.Server
 local function server_of(path, options, only)

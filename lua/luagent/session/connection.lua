@@ -19,7 +19,7 @@ local M = {}
 ---@field changed luagent.Signal Notified whenever there is news.
 ---@field replies table<integer, table|boolean> `true` while one is awaited; `false` if none will come.
 ---@field calls table<integer, luagent.Task>
----@field failure? luagent.Error Why nothing more can be done.
+---@field failure luagent.Error|false Why nothing more can be done.
 ---@field exited? boolean
 local Connection = {}
 Connection.__index = Connection
@@ -33,7 +33,7 @@ local function serve(self, id, frame)
   if not (self.failure or task.current().cancelled) then self.native:respond(id, ok, answer) end
 end
 
----@type table<string, fun(self: luagent.Connection, id: integer, value: any)>
+--- By event; each is given the connection, an id and a value.
 local handlers = {}
 
 function handlers.response(self, id, frame)
@@ -82,6 +82,13 @@ function Connection:fail(err)
   task.notify(self.changed)
 end
 
+--- Ends it after a failure of our own, which most likely is for want of memory.
+---@param err any
+function Connection:abort(err)
+  if self.native then self.native:stop(0) end
+  self:fail(errors.is(err) and err or errors.new("limit", errors.text(err)))
+end
+
 --- Takes the events that are waiting.
 function Connection:drain()
   local native, events = self.native, self.owner.events
@@ -98,16 +105,17 @@ end
 ---@param owner luagent.ConnectionOwner
 ---@return luagent.Connection
 function M.open(settings, owner)
-  local self = setmetatable({ owner = owner, changed = {}, replies = {}, calls = {} }, Connection)
+  -- Its members are there from the start, so that recording its end needs no memory.
+  local self = setmetatable(
+    { failure = false, owner = owner, changed = {}, replies = {}, calls = {}, exited = false, native = false },
+    Connection
+  )
   local native, problem, code = core.connect(settings, function()
     local ok, err = pcall(self.drain, self)
     if ok then return end
     -- An event was lost, so nothing that follows can be trusted.
-    if self.native then self.native:stop(0) end
-    self.failure = self.failure or errors.new("limit", errors.text(err))
-    repeat
-    until not self.native or pcall(self.drain, self)
-    self:fail(self.failure)
+    self:abort(err)
+    self:drain()
   end)
   if not native then
     errors.raise(code == "ENOENT" and "cli_not_found" or "process", "cannot start %s: %s", settings.file, problem)

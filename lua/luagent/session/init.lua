@@ -92,7 +92,8 @@ function M.start(options, settings)
   M.open[self], self.pid = true, self.connection.native:pid()
   self.disown = settings.detached and function() end or task.own(self)
   if process.preamble then self.connection.native:write(process.preamble) end
-  task.start({ origin = self.origin }, lifecycle.begin, self)
+  local function on_done(begun) return begun.ok or self.connection:abort(begun.error) end
+  task.start({ origin = self.origin, on_done = on_done }, lifecycle.begin, self)
   return self
 end
 

@@ -57,7 +57,7 @@ function Mirror:restore(options)
 
   -- Both ways: the store may lack what was said here without it, or while it was down.
   for _, way in ipairs { { store, stored, here, kept }, { here, kept, store, stored } } do
-    local from, from_key, to, to_key = table.unpack(way)
+    local from, from_key, to, to_key = table.unpack(way --[[@as any[] ]])
     for _, subpath in ipairs(tables.join(from:subpaths(from_key), { false })) do
       local part = { subpath = subpath or nil }
       local lines = from:load(tables.merge(from_key, part))

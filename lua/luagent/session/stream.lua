@@ -43,7 +43,7 @@ Stream.__index = Stream
 function M.new(session, fields)
   fields.session, fields.calls, fields.decisions, fields.burst = session, {}, json.array(), 0
   fields.connection, fields.over = session.connection, false
-  return setmetatable(fields, Stream)
+  return setmetatable(fields, Stream --[[@as table]])
 end
 
 --- Stops reading. A turn that is still running is interrupted. May be called more than once.
@@ -160,9 +160,9 @@ function Stream:next()
     elseif limit then
       raise(self, errors.new("limit", limit))
     elseif msg == false then
-      self.session:log_junk(kind)
+      self.session:log_junk(kind or "")
     elseif self.failure or connection.failure then
-      raise(self, self.failure or connection.failure)
+      raise(self, self.failure or connection.failure --[[@as luagent.Error]])
     elseif self.ended then
       if not self.interrupted then
         raise(self, errors.new("execution", "the CLI dropped the prompt without running it"))

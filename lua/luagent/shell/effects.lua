@@ -73,7 +73,7 @@ function Walk:sink(cwd, by)
     then
       return
     end
-    if how.inside and path and require("luagent.files").kind(absolute(how.inside)) ~= "directory" then return end
+    if how.inside and path and require("luagent.files").kind(absolute(how.inside) or "") ~= "directory" then return end
     self:add {
       kind = access,
       path = path,

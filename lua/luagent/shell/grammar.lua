@@ -62,7 +62,8 @@ end
 --- At the end of a line, reads the bodies of the here-documents that it opened.
 local function read_documents(text, at, state)
   for i = 1, #state do
-    local redirect, from, line = state[i], at, nil
+    local redirect, from = state[i], at
+    local line
     state[i] = nil
     if redirect.depth ~= state.depth then error({ why = "a here-document crosses a substitution" }, 0) end
     repeat

@@ -171,7 +171,7 @@ end
 ---@param argv string[]
 ---@param first integer
 ---@param program luagent.Program
----@return { name: string, value: string? }[], string[]
+---@return { name: string, value: string?, valued: any }[], string[]
 local function split(argv, first, program)
   local options, operands, at, ended = {}, {}, first, false
   local function add(name, value)

@@ -43,9 +43,10 @@ local function expand_braces(pattern, out)
     out[#out + 1] = pattern
     return #out <= MOST_WORDS
   end
-  local open, close = masked:match "^[^{}]*(){[^{},]*,[^{}]*}()"
+  local open, close = masked:match "^[^{}]*(){[^{},]*,[^{}]*}()" ---@type any, any
   if not open or #pattern > 4096 then return false end
-  for from, to in masked:sub(1, close - 2):gmatch("[{,]()[^,]*()", open) do
+  local inside = masked:sub(1, close - 2) ---@type any
+  for from, to in inside:gmatch("[{,]()[^,]*()", open) do
     if not expand_braces(pattern:sub(1, open - 1) .. pattern:sub(from, to - 1) .. pattern:sub(close), out) then
       return false
     end

@@ -77,7 +77,7 @@ function M.sleep(seconds)
 end
 
 --- Returns something to hold in a <close> variable, which calls `fn` when it goes out of scope.
----@param fn fun()
+---@param fn function
 ---@return table
 function M.defer(fn)
   return setmetatable({}, { __close = function() fn() end })
@@ -230,7 +230,7 @@ local function keep_traceback(err)
 end
 
 --- Makes a task of a table of its fields, and runs it now, until it first waits.
----@param fields { parent?: luagent.Task, origin?: any, deadline?: number, watchers?: integer, on_done?: fun(task: luagent.Task) }
+---@param fields { parent?: luagent.Task, origin?: any, deadline?: number, watchers?: integer, on_done?: function }
 ---@param fn function
 ---@return luagent.Task
 function M.start(fields, fn, ...)

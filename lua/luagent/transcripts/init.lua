@@ -159,7 +159,9 @@ end
 ---@return luagent.Message[]
 local function read(store, key, page)
   local lines = store:load(key)
-    or errors.raise("options", "conversation %s has no %s", key.session_id, key.subpath or "transcript")
+  if not lines then
+    errors.raise("options", "conversation %s has no %s", key.session_id, key.subpath or "transcript")
+  end
   return slice(
     tables.map(format.conversation(lines, key.subpath ~= nil), function(entry)
       entry.session_id = key.session_id
@@ -238,7 +240,9 @@ function M.fork(id, where)
   local store, key, settings = require_session(id, where, { up_to = "string?", title = "string?" })
   local new_id, original = core.uuid(), store:load(key) or {}
   local lines = format.fork(original, id, new_id, settings.up_to)
-    or errors.raise("options", "conversation %s has no message %s", id, settings.up_to)
+  if not lines then
+    error(errors.new("options", ("conversation %s has no message %s"):format(id, settings.up_to)), 0)
+  end
   table.insert(
     lines,
     title_line(

@@ -14,7 +14,11 @@ local streams = { stdout = 1, stderr = 2 }
 function M.is_terminal(stream) return uv.guess_handle(streams[stream]) == "tty" and os.getenv "TERM" ~= "dumb" end
 
 local live = M.is_terminal "stderr"
-local status, drawn, mid_line = nil, false, false
+local status, drawn = nil, false
+
+--- The stream whose last line on the terminal is not finished.
+---@type string|false
+local mid_line = false
 
 --- What waits to be written while a question is on the screen.
 ---@type [string, string][]?
@@ -94,10 +98,11 @@ function M.hold()
 end
 
 local sink = log.sink
-function log.sink(level, message)
+local function above_status(level, message)
   if drawn then io.stderr:write "\r\27[K" end
   drawn = false
   sink(level, message)
 end
+log.sink = above_status
 
 return M
