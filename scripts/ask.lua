@@ -36,7 +36,7 @@ for name in pairs(options.policy and type(servers) == "table" and servers or {})
 end
 
 options = agent.merge(options, own, {
-  resume = args.resume,
+  resume = agent.project.conversation(args.resume),
   output_schema = args.schema and agent.files.read_json(args.schema),
   dry_run = args.dry_run,
   on_dry_run = function(_, _, preview) ui.note("Would do: " .. preview, "yellow") end,
@@ -44,18 +44,25 @@ options = agent.merge(options, own, {
 local as_text = not (args.json or options.output_schema or options.output_format)
 options.include_partial_messages = as_text
 
-local result = ui.render(agent.query(prompt, agent.project.options(options, args)), { text = as_text })
+---@type boolean, any
+local ok, outcome = pcall(
+  function() return ui.render(agent.query(prompt, agent.project.options(options, args)), { text = as_text }) end
+)
+local result = ok and outcome or agent.is_error(outcome) and outcome.result or {}
 if args.json then
+  local failure = not ok and { kind = outcome.kind, message = outcome.message or outcome } or nil
   ui.json {
-    text = result.text,
+    text = ok and result.text or nil,
     output = result.structured_output,
     status = result.status,
+    error = failure,
     cost_usd = result.cost_usd,
     session_id = result.session_id,
   }
-elseif result.structured_output then
+elseif ok and result.structured_output then
   ui.json(result.structured_output)
 end
+if not ok then error(outcome, 0) end
 if result.status ~= "completed" then ui.fail("the answer is not whole: it was " .. result.status) end
 if ui.columns "stderr" then
   ui.note(("%s  --resume %s"):format(ui.dollars(result.cost_usd), result.session_id), "dim")

@@ -13,10 +13,10 @@ local args = agent.args.parse {
 if not ui.interactive() then args.refuse "chat needs a terminal; use luagent ask in a pipeline" end
 
 local options = agent.merge(
-  { can_use_tool = ui.approve, on_question = ui.question },
+  { can_use_tool = ui.approve, on_question = ui.question, policy = agent.policy { ask = agent.project.secrets } },
   args.agent and agent.load(args.agent),
   {
-    resume = args.resume,
+    resume = agent.project.conversation(args.resume),
     include_partial_messages = true,
   }
 )
@@ -57,7 +57,7 @@ end
 
 ui.note("Ctrl-C stops a turn. Ctrl-D leaves.", "dim")
 for line in read do
-  if line == "/exit" or line == "/quit" then break end
+  if line:find "^/exit%s*$" or line:find "^/quit%s*$" then break end
   if line:find "%S" then
     local ok, outcome = pcall(take_turn, line) ---@type boolean, any
     if

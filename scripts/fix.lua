@@ -18,6 +18,10 @@ if (args.undo == nil) == (args.command[1] == nil) then
   args.refuse "give a command, as in: luagent fix -- make test; or --undo alone"
 end
 
+if args.command[1] and args.command[1]:find " " and not files.kind(args.command[1]) then
+  args.refuse "the command is not run by a shell: leave out the quotes, or use sh -c"
+end
+
 local root = project.root()
 local journal = project.state_folder("fix/" .. agent.hash(root))
 
@@ -31,27 +35,18 @@ local function contents(path) return files.kind(path) == "file" and files.read(p
 ---@return string
 local function entry(number, part) return ("%s/%d.%s"):format(journal, number, part) end
 
+--- A file's contents without one edit: nil if there was no such file, false if later changes are in the way.
 ---@param number integer
----@return boolean undone
-local function take_back(number)
-  local path, before, after =
-    files.read(entry(number, "path")), contents(entry(number, "before")), contents(entry(number, "after"))
-  local now = contents(path)
-  if now == before then return true end
-  if now ~= after then
-    local merged = now
-      and before
-      and after
-      and agent.exec { "git", "merge-file", "-p", path, entry(number, "after"), entry(number, "before") }
-    if not (merged and merged.ok) then return false end
-    before = merged.stdout
-  end
-  if before then
-    files.write(path, before)
-  else
-    files.remove(path)
-  end
-  return true
+---@param now string|false|nil
+---@return string|false|nil
+local function without(number, now)
+  local before, after = contents(entry(number, "before")), contents(entry(number, "after"))
+  if now == before or now == after then return before end
+  if not (now and before and after) then return false end
+  files.write(journal .. "/now", now)
+  local merged =
+    agent.exec { "git", "merge-file", "-p", journal .. "/now", entry(number, "after"), entry(number, "before") }
+  return merged.ok and merged.stdout
 end
 
 local function undo()
@@ -63,9 +58,22 @@ local function undo()
   table.sort(numbers, function(a, b) return a > b end)
   for _, number in ipairs(numbers) do
     local path = files.read(entry(number, "path"))
-    kept[path] = kept[path] or not take_back(number) or nil
-    undone[path] = not kept[path] or nil
-    if undone[path] then files.remove(entry(number, "path")) end
+    undone[path] = undone[path] or { text = contents(path) }
+    if undone[path].text ~= false then undone[path].text = without(number, undone[path].text) end
+    table.insert(undone[path], number)
+  end
+  for path, file in pairs(undone) do
+    if file.text then
+      files.write(path, file.text)
+    elseif file.text == nil then
+      files.remove(path)
+    end
+    if file.text == false then
+      kept[path], undone[path] = true, nil
+    end
+    for _, number in ipairs(undone[path] or {}) do
+      files.remove(entry(number, "path"))
+    end
   end
   if args.json then
     ui.json { undone = agent.json.array(agent.keys(undone)), kept = agent.json.array(agent.keys(kept)) }
@@ -74,7 +82,7 @@ local function undo()
     ui.print("Undid the edits to " .. path)
   end
   if next(kept) then
-    ui.fail("left alone, as you have changed the same lines: " .. table.concat(agent.keys(kept), ", "))
+    ui.fail("left alone, as you have changed the same or neighbouring lines: " .. table.concat(agent.keys(kept), ", "))
   end
 end
 
@@ -99,21 +107,22 @@ local policy = agent.policy.confined(root, { deny = project.secrets })
 local edits, edited, under_way = 0, {}, {}
 
 local function before_edit(event)
-  if policy:check(event.tool_name, event.tool_input, { cwd = event.cwd }) ~= "allow" then return end
-  if edits == 0 then files.remove(journal) end
-  files.make_folder(journal, files.PRIVATE_FOLDER)
   local path = files.absolute(event.tool_input.file_path, event.cwd)
-  edits = edits + 1
-  under_way[event.tool_use_id] = edits
-  if contents(path) then files.write(entry(edits, "before"), files.read(path)) end
-  files.write(entry(edits, "path"), path)
+  if policy:check(event.tool_name, event.tool_input, { cwd = event.cwd }) ~= "allow" then return end
+  under_way[event.tool_use_id] = { path = path, before = contents(path) }
 end
 
+-- The last run's journal stays until this one has really changed something.
 local function after_edit(event)
-  local number = under_way[event.tool_use_id]
-  local path = files.read(entry(number, "path"))
-  files.write(entry(number, "after"), files.read(path))
-  edited[path] = number
+  local edit = under_way[event.tool_use_id]
+  edit.after, under_way[event.tool_use_id] = contents(edit.path), nil
+  if edit.after == edit.before then return end
+  if edits == 0 then files.remove(journal) end
+  files.make_folder(journal, files.PRIVATE_FOLDER)
+  edits, edited[edit.path] = edits + 1, true
+  for _, part in ipairs { "before", "after", "path" } do
+    if edit[part] then files.write(entry(edits, part), edit[part]) end
+  end
 end
 
 local report = { rounds = 0, cost_usd = 0 }

@@ -61,9 +61,8 @@ local function read_diff()
   local untracked = not (args.range or args.staged)
       and project.git({ "ls-files", "-z", "--others", "--exclude-standard" }, { cwd = root })
     or ""
-  local secrets = agent.policy { deny = project.secrets, root = root }
   for path in untracked:gmatch "%Z+" do
-    if secrets:check("Read", { file_path = path }) ~= "deny" then run("--no-index", "--", "/dev/null", path) end
+    run("--no-index", "--", "/dev/null", path)
   end
   return table.concat(parts)
 end
@@ -84,17 +83,27 @@ local function unquote(text)
     :sub(3)
 end
 
+--- What the model is not shown, and the files that the change deletes.
+local skipped, deleted = agent.json.array(), {}
+
 --- The diff in parts, with each line of the new version numbered.
 ---@param diff string
 ---@return string[]
 local function split(diff)
-  local parts, lines, size, heading, number = {}, {}, 0, "", nil
+  local parts, lines, size, heading, number, secret = {}, {}, 0, "", nil, nil
+  local header
   for line in diff:gmatch "([^\n]*)\n" do
     local shown
     if line:find "^diff %-%-git " then
-      number = nil
+      number, secret, header = nil, nil, line:sub(12)
     elseif not number and line:find "^[-+][-+][-+] " and not line:find "^... /dev/null" then
-      heading = ("File %s%s"):format(agent.json.encode(unquote(line:sub(5))), line:find "^%-" and " (deleted)" or "")
+      local path = unquote(line:sub(5))
+      heading, deleted[path] =
+        ("File %s%s"):format(agent.json.encode(path), line:find "^%-" and " (deleted)" or ""), line:find "^%-"
+      skipped[#skipped + 1] = not secret and project.is_secret(root .. "/" .. path) and path .. " may hold keys" or nil
+      secret = secret or project.is_secret(root .. "/" .. path)
+    elseif not number and (line:find "^Binary files " or line:find "^new mode " or line:find "^rename ") then
+      shown, skipped[#skipped + 1] = ("\n%s: %s"):format(header, line), line:find "^B" and line or nil
     elseif line:find "^@@ " then
       number, shown = tonumber(line:match " %+(%d+)"), not number and "\n" .. heading or "..."
     elseif number and not line:find "^\\" then
@@ -102,6 +111,7 @@ local function split(diff)
       shown, number =
         (removed and "      " or ("%5d "):format(number)) .. line:sub(1, PART_BYTES), number + (removed and 0 or 1)
     end
+    if secret then shown = nil end
     if shown and size > PART_BYTES then
       parts[#parts + 1], lines, size =
         table.concat(lines, "\n"), { not shown:find "^\n" and heading .. " (continued)" or nil }, 0
@@ -154,8 +164,13 @@ for i, name in ipairs(SEVERITIES) do
 end
 
 local parts = split(read_diff())
-local report =
-  { findings = agent.json.array(), unplaced = agent.json.array(), failures = agent.json.array(), cost_usd = 0 }
+local report = {
+  findings = agent.json.array(),
+  unplaced = agent.json.array(),
+  failures = agent.json.array(),
+  skipped = skipped,
+  cost_usd = 0,
+}
 if parts[1] then
   local options =
     agent.merge(project.read_only(), { cwd = root, output_schema = S.object { findings = S.array(FINDING) } })
@@ -176,7 +191,9 @@ if parts[1] then
         "^%./",
         ""
       )
-      local key, real = agent.json.encode(finding), finding.line >= 1 and finding.line <= line_count(finding.file)
+      finding.line = deleted[finding.file] and 1 or finding.line
+      local key = agent.json.encode(finding)
+      local real = deleted[finding.file] or finding.line >= 1 and finding.line <= line_count(finding.file)
       if not seen[key] then table.insert(real and report.findings or report.unplaced, finding) end
       seen[key] = true
     end
@@ -216,6 +233,9 @@ for _, finding in ipairs((args.json or args.sarif) and {} or report.findings) do
 end
 for _, finding in ipairs(report.unplaced) do
   ui.note(("Left out, as %s has no line %d: %s"):format(finding.file, finding.line, finding.message), "dim")
+end
+for _, why in ipairs(skipped) do
+  ui.note("Not reviewed: " .. why, "yellow")
 end
 if report.failures[1] then ui.fail("the review is not whole: " .. table.concat(report.failures, "; ")) end
 ui.note(

@@ -19,8 +19,9 @@ end
 
 local where =
   { store = args.store and (args.store:find "^rediss?:" and agent.stores.redis or agent.stores.folder)(args.store) }
-local listed = action == "list" or action == "search"
-local infos = agent.sessions.list(agent.merge(where, { dir = listed and not args.all and "." or nil }))
+if args.store and not args.store:find "^rediss?:" and not agent.files.kind(args.store) then
+  ui.fail("there is no folder " .. args.store)
+end
 
 ---@param info luagent.SessionInfo
 ---@return string? The words around the first match.
@@ -34,9 +35,9 @@ local function search(info)
   return at and ui.fit(text:sub(math.max(at - 30, 1), at + 200):gsub("^[\x80-\xBF]+", ""), 100)
 end
 
-if listed then
+if action == "list" or action == "search" then
   local chosen, rows, total = agent.json.array(), {}, 0
-  for _, info in ipairs(infos) do
+  for _, info in ipairs(agent.sessions.list(agent.merge(where, { dir = not args.all and "." or nil }))) do
     local match = action == "search" and search(info) or nil
     if match or action == "list" then
       chosen[#chosen + 1], total = agent.merge(info, { match = match }), total + (info.cost_usd or 0)
@@ -55,15 +56,7 @@ if listed then
   return ui.note(("Shown: %d. Cost: %s."):format(#rows, ui.dollars(total)), "dim")
 end
 
-local info
-for _, each in ipairs(infos) do
-  if each.session_id:sub(1, #args.what) == args.what then
-    if info and info.session_id ~= each.session_id then
-      ui.fail("more than one conversation's id starts with " .. args.what)
-    end
-    info = info or each
-  end
-end
+local info = agent.sessions.info(agent.project.conversation(args.what, where) or "", where)
 if not info then return ui.fail("there is no conversation " .. args.what) end
 
 local messages = agent.sessions.messages(info.session_id, where)

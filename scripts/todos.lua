@@ -35,7 +35,9 @@ if found.code > 1 then ui.fail(found.stderr) end
 
 local todos = agent.json.array()
 for file, line, text in found.stdout:gmatch "(%Z+)%z(%d+)%z([^\n]*)\n" do
-  todos[#todos + 1] = { file = file, line = tonumber(line), text = ui.fit(text:sub(1, 2000):match "^%s*(.-)%s*$", 300) }
+  todos[#todos + 1] = not project.is_secret(file)
+      and { file = file, line = tonumber(line), text = ui.fit(text:sub(1, 2000):match "^%s*(.-)%s*$", 300) }
+    or nil
 end
 if #todos > args.limit and not args.no_rank then
   ui.fail(("there are %d; name a path, or raise --limit"):format(#todos))

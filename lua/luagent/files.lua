@@ -138,14 +138,24 @@ function M.appender(path) return setmetatable({ fd = M.must(uv.fs_open(path, "a+
 
 --- The names in a folder, with their kinds; none if it does not exist.
 ---@param path string
+---@param lenient? boolean Also none if it cannot be read.
 ---@return fun(): string?, string?
-function M.entries(path)
+function M.entries(path, lenient)
   local scan, problem, code = uv.fs_scandir(path)
-  if code == "ENOENT" or code == "ENOTDIR" then
+  if code == "ENOENT" or code == "ENOTDIR" or code and lenient then
     return function() end
   end
   M.must(scan, problem)
-  return function() return uv.fs_scandir_next(scan) end
+  -- Read to the end at once: libuv leaks the rest of a scan that is left.
+  local found, at = {}, 0
+  for name, kind in function() return uv.fs_scandir_next(scan) end do
+    found[#found + 1] = { name, kind }
+  end
+  return function()
+    at = at + 1
+    local entry = found[at] or {}
+    return entry[1], entry[2]
+  end
 end
 
 --- Removes a file or a tree, if it is there. Follows no links.

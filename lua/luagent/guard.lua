@@ -178,10 +178,9 @@ function Guard:decide(event, ctx, trail)
   elseif name == "PermissionRequest" then
     self:recheck(event, ctx, verdict, trail)
   elseif name == "UserPromptSubmit" and self.opening and verdict.behavior ~= "deny" then
-    verdicts.add(self.opening, verdict)
-    verdict, self.opening =
-      self.opening, --[[@as luagent.Verdict]]
-      nil
+    local opening = verdicts.new(tables.merge(self.opening))
+    verdicts.add(opening, verdict)
+    verdict, self.opening = opening, nil
   end
   return verdict
 end

@@ -116,6 +116,7 @@ return function(url, settings)
   )
   request.body = request.json ~= nil and json.encode(request.json) or request.body
   request.method = (request.method or request.body and "POST" or "GET"):upper()
+  request.body = request.body or request.method:find "^P" and "" -- POST, PUT and PATCH always say their length
   request.headers["content-type"] = request.json ~= nil and "application/json" or nil
   for name, value in pairs(request.given or {}) do
     request.headers[name:lower()] = value
@@ -137,7 +138,7 @@ return function(url, settings)
   for _ = 1, request.redirects do
     if not location then break end
     if status == 303 and request.method ~= "HEAD" or status < 303 and request.method == "POST" then
-      request.method, request.body = "GET", nil
+      request.method, request.body, request.headers["content-type"] = "GET", nil, nil
     end
     -- Any header may be a key, and a body is meant for the server that was named.
     if origin(location) ~= origin(request.url) then

@@ -4,6 +4,7 @@ local exec = require "luagent.exec"
 local files = require "luagent.files"
 local paths = require "luagent.policy.paths"
 local tables = require "luagent.tables"
+local task = require "luagent.task"
 local text = require "luagent.text"
 local uv = require "luv"
 
@@ -14,6 +15,36 @@ local LONGEST_INSTRUCTIONS = 200000
 
 --- Rules for the files that usually hold a project's keys.
 M.secrets = { "Read(.env)", "Read(.env.local)", "Read(.env.*.local)", "Read(.env.production)" }
+
+local keeper ---@type luagent.Policy?
+
+--- Whether one of those rules is about a file.
+---@param path string
+---@return boolean
+function M.is_secret(path)
+  keeper = keeper or require "luagent.policy" { deny = M.secrets }
+  return keeper:check("Read", { file_path = path }) == "deny"
+end
+
+--- The id of the one stored conversation whose id starts with this.
+---@param prefix? string
+---@param where? luagent.Where
+---@return string?
+function M.conversation(prefix, where)
+  if not prefix or #prefix >= 36 then return prefix end
+  local ids = tables.keys(
+    tables.set(
+      tables.map(
+        require("luagent.transcripts").list(where --[[@as table]]),
+        function(info) return info.session_id:sub(1, #prefix) == prefix and info.session_id or nil end
+      )
+    )
+  )
+  if #ids ~= 1 then
+    errors.raise("options", "there is %s conversation %s", ids[1] and "more than one" or "no", prefix)
+  end
+  return ids[1]
+end
 
 --- Runs git, and returns its output. Raises with its message if it fails.
 ---@param args string[]
@@ -49,7 +80,7 @@ function M.instructions()
       local real = uv.fs_realpath(folder .. "/" .. name)
       -- A checkout could link it to any file of the user's.
       if real and paths.inside(real, root) and real:find "%.md$" and files.kind(real) == "file" then
-        found[#found + 1] = ("The project's instructions, from %s/%s:\n\n"):format(folder, name)
+        found[#found + 1] = ("The project's instructions, from %s:\n\n"):format((folder .. "/" .. name):sub(#root + 2))
           .. text.head(files.read_text(real), LONGEST_INSTRUCTIONS)
       end
     end
@@ -95,6 +126,10 @@ end
 function M.stdin(most)
   if uv.guess_handle(0) == "tty" then return nil end
   local stdin <close> = require "luagent.reader"(0)
+  local _ <close> = task.spawn(function()
+    task.sleep(3)
+    require("luagent.log").warn "waiting for stdin to end; if nothing is meant to come, add </dev/null"
+  end)
   local data = stdin:read_all(most)
   return data:find "%S" and files.as_text(data, "stdin") or nil
 end

@@ -7,6 +7,9 @@ local uv = require "luv"
 
 local M = {}
 
+-- Refusals that a server gets over.
+local passing = require("luagent.tables").set "LOADING OOM BUSY READONLY MISCONF MASTERDOWN"
+
 local SILENCE_SECONDS, MOST_LINKS = 15, 8
 
 ---@class luagent.Redis
@@ -125,10 +128,11 @@ end
 function Redis:call(words)
   local since, pause = core.now(), 0.02
   while true do
+    if self.closed then errors.raise("cancelled", "the connection to Redis is closed") end
     local kind, value = self:try(words)
     self.reached = self.reached or kind ~= nil
     if kind == "reply" then return value end
-    if kind and not value:find "^LOADING" then
+    if kind and not passing[value:match "^%u*"] then
       errors.raise("io", "Redis at %s refused %s: %s", self.where, words[1], value)
     end
     if not self.reached or core.now() - since > self.patience then

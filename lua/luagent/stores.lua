@@ -37,15 +37,19 @@ function Redis:key(...) return ("luagent:{%s}:store:1:%s"):format(self.redis.nam
 ---@return string
 function Redis:lines_key(key, subpath) return self:key("lines", json.encode { key.project, key.session_id, subpath }) end
 
+--- The same list, tried again after a failure, has the same mark and is not written twice.
+local marks = setmetatable({}, { __mode = "k" })
+
 function Redis:append(key, lines)
   if not lines[1] then return end
+  marks[lines] = marks[lines] or require("luagent.core").uuid()
   local seconds, microseconds = require("luv").gettimeofday()
   local keys = {
     self:lines_key(key, key.subpath),
     self:key("subpaths", key.project, key.session_id),
     self:key "index",
     self:key("id", key.session_id),
-    self:key("write", require("luagent.core").uuid()),
+    self:key("write", marks[lines], self:lines_key(key, key.subpath)),
   }
   self.redis:call(
     tables.join(
@@ -55,6 +59,7 @@ function Redis:append(key, lines)
       lines
     )
   )
+  marks[lines] = nil
 end
 
 function Redis:load(key)
@@ -92,9 +97,16 @@ function Redis:delete(key)
   self.redis:call(tables.join({ "DEL", self:lines_key(key), self:key("subpaths", key.project, key.session_id) }, parts))
 end
 
+--- By URL: a store is never closed, so those of one URL share their connections.
+---@type table<string, luagent.Redis>
+local clients = {}
+
 --- Transcripts in Redis, under the name in the URL. They do not expire.
 ---@param url string
 ---@return luagent.Store
-function M.redis(url) return setmetatable({ redis = require("luagent.redis").open(url, 5) }, Redis) end
+function M.redis(url)
+  clients[url] = clients[url] or require("luagent.redis").open(url, 5)
+  return setmetatable({ redis = clients[url] }, Redis)
+end
 
 return M

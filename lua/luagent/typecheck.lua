@@ -56,6 +56,7 @@ local alternatives = setmetatable({}, {
 ---@return string
 local function show(value)
   if type(value) == "string" then return #value <= 40 and ("%q"):format(value) or "a string" end
+  if json.type(value) == "array" then return "a list" end
   if type(value) == "table" or type(value) == "function" then return "a " .. type(value) end
   return tostring(value)
 end

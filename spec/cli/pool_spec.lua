@@ -155,6 +155,41 @@ describe("a pool", function()
     assert.is_true(times[2] - times[1] >= 1)
   end)
 
+  it("counts what a job cost before it timed out", function()
+    local world = h.world(
+      function(request) return request.step == 1 and h.bash "ls" or { text = "late", delay = 30 } end
+    )
+    local pool <close> = agent.pool(world:options { timeout = 2 }, { size = 1, budget = 0.001 })
+    local outcomes = pool:map { "a", "b", "c" }
+    assert.same({ "timeout", "budget" }, { outcomes[1].error.kind, outcomes[3].error.kind })
+    assert.near(0.0008, outcomes[1].cost_usd, 1e-9)
+  end)
+
+  it("stops early for a schema that the CLI drops, and takes one with extensions", function()
+    local world = h.world(function() return { tool = "StructuredOutput", input = { a = "a" } } end)
+    local function with(keywords)
+      return world:options { output_schema = agent.schema.object { a = agent.schema.string(keywords) } }
+    end
+    assert.equal("a", agent.run("go", with { ["x-note"] = 1 }).structured_output.a)
+    local pool <close> = agent.pool(with { pattern = "(?i)a" }, { size = 1 })
+    local outcomes = pool:map { "a", "b", "c" }
+    assert.same({ "options", 0 }, { outcomes[1].error.kind, outcomes[3].attempts })
+  end)
+
+  it("gives no job's data to the SessionStart hook of the next", function()
+    local world = h.world(echo)
+    local pool <close> = agent.pool(
+      world:options {
+        hooks = {
+          SessionStart = function(_, ctx) return agent.add_context("FOR " .. tostring(ctx.job and ctx.job.data)) end,
+        },
+      },
+      { size = 1 }
+    )
+    pool:map { { prompt = "a", data = "alice" }, "b" }
+    assert.same({ true, false }, { world.model:saw "FOR nil", world.model:saw "FOR alice" })
+  end)
+
   it("stops at its budget", function()
     local world = h.world(echo)
     local pool <close> = agent.pool(world:options(), { size = 1, budget = 0.002 })

@@ -101,6 +101,9 @@ describe("a recording", function()
       changed.stderr,
       'the answer of the tool (times) has changed at $.mcp_response.result.content[1].text\n  recorded: "42"\n  now:      "63"'
     )
+    local cut = h.write(folder .. "/cut", h.read(tape):match '^.-"type":"assistant".-\n')
+    h.contains(h.program({ "--replay", cut, script, "2", "go", "2" }).stderr, "the recording ends before")
+    h.contains(h.program({ "--record", script, script }).stderr, "is not a recording")
     h.contains(replay("2", "stop", "2").stderr, "the prompt has changed")
     h.contains(replay("2", "go", "3").stderr, "it sends the prompt, which is not there")
     h.contains(replay("2", "go", "1").stderr, "it never sends the prompt")

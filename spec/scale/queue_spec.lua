@@ -115,7 +115,7 @@ describe("a queue", function()
 
   it("ends a job that keeps failing as a failed row, and can be told not to retry", function()
     local server <close> = redis()
-    local options = h.fake "cli.prompt() cli.send { type = 'system', subtype = 'init' } os.exit(9)"
+    local options = h.fake "cli.prompt() os.exit(9)"
     local working = agent.worker(options, { queue = server.url, size = 1 })
     local _ <close> = agent.spawn(working.run, working)
     for retries, attempts in pairs { [0] = 1, [2] = 3, [9] = 3 } do
@@ -143,6 +143,40 @@ describe("a queue", function()
     )
     local _ <close> = worker(p, server)
     assert.equal("fine", running:await().text)
+  end)
+
+  it("keeps to a budget while its submitter dawdles, and does not repeat a failed job's tools", function()
+    local server <close> = redis()
+    local world = h.world(function(request)
+      if request.prompt ~= "tool" then return "fine" end
+      return request.step == 1 and h.bash "echo x >> log" or { status = 500 }
+    end)
+    local working = agent.worker(
+      world:options { allowed_tools = { "Bash" }, env = { CLAUDE_CODE_MAX_RETRIES = "0" } },
+      { queue = server.url, size = 1 }
+    )
+    local _ <close> = agent.spawn(working.run, working)
+    local pool <close> = agent.pool(nil, { queue = server.url, budget = 0.002 })
+    local kinds = {}
+    for outcome in pool:each { "a", "b", "c", "d", "e", "f" } do
+      if not kinds[1] then agent.sleep(1.5) end
+      table.insert(kinds, outcome.ok or outcome.error.kind)
+    end
+    assert.same({ true, true, true, "budget", "budget", "budget" }, kinds)
+    assert.same({ 1, "x\n" }, { agent.pool(nil, { queue = server.url }):map({ "tool" })[1].attempts, world:read "log" })
+  end)
+
+  it("counts an attempt once if its reply was lost, and ends a wait when it is closed", function()
+    local server <close> = redis()
+    local pool, queue = agent.pool(nil, { queue = server.url }), require("luagent.queue").open(server.url, 1)
+    local waiting = agent.spawn(pcall, pool.run, pool, "go")
+    local taken = queue:read("w", 1)[1]
+    local function begin(token)
+      return queue:change("begin", taken.job.batch, taken.job.field, taken.entry, token, "", "")
+    end
+    assert.same({ 1, 1, 2 }, { begin "a", begin "a", begin "b" })
+    pool:close()
+    assert.equal("cancelled", select(2, waiting:await()).kind)
   end)
 
   it("says what is wrong with its URL, and never the password", function()

@@ -41,6 +41,7 @@ describe("a batch's input", function()
       clean,
       rows_of("in.jsonl", '\xEF\xBB\xBF{"name":"Zoë","note":"a, \\"b\\";\\nc"}\r\n\r\n{"name":"李","note":""}')
     )
+    assert.same({ { a = "1", b = '"Great" value' } }, rows_of("in.tsv", 'a\tb\n1\t"Great" value\n'))
     assert.same({ { line = "a" }, { line = "b" } }, rows_of("in.txt", "\xEF\xBB\xBFa\r\n \r\nb"))
   end)
 
@@ -76,11 +77,13 @@ describe("luagent batch", function()
 
   it("spends nothing if a row lacks a field, or the output is something else", function()
     local p = project(echo, {
-      ["in.jsonl"] = '{"name":"a","note":"b"}\n{"name":"c","Note":"d"}\n',
-      ["ok.csv"] = "name,note\na,b\n",
+      ["in.jsonl"] = '{"name":"a","note":"b"}\n{"name":"c","notes":"d"}\n',
+      ["ok.csv"] = "Name,NOTE\na,b\n",
+      ["total.csv"] = "n,name,note\n1,a,b\nTotal,,\n",
       ["mine.txt"] = "precious",
     }, true)
-    p:fails(1, "line 2, has no note, only Note, name; did you mean Note?", batch("in.jsonl", "out.jsonl"))
+    p:fails(1, "line 2, has no note, only name, notes; did you mean notes?", batch("in.jsonl", "out.jsonl"))
+    p:fails(1, "line 3, has nothing in the fields", batch("total.csv", "out.jsonl"))
     p:fails(1, "not a batch's record", batch("ok.csv", "mine.txt"))
     p:fails(1, "not the output of this batch", batch("ok.csv", "ok.csv"))
     p:fails(1, "claude auth login", batch("ok.csv", "none.jsonl"), { env = { ANTHROPIC_API_KEY = false } })
@@ -129,6 +132,11 @@ describe("luagent batch", function()
     p:fails(1, "1 failed", batch("in.csv", "out.csv"))
     p:fails(0, "2 of 2 rows are in out.csv; 0 failed", batch("in.csv", "out.csv", "--retry-failed"))
     assert.equal(2, #rows_of("out.csv", p:read "out.csv"))
+
+    local damaged = p:read("out.csv"):gsub("\n1,", '\n1,"')
+    p:write("out.csv", damaged)
+    p:fails(1, "on line 2", batch("in.csv", "out.csv"))
+    assert.equal(damaged, p:read "out.csv")
   end)
 
   it("stops at its budget, with a schema, and goes on later", function()

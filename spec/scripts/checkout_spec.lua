@@ -79,6 +79,20 @@ describe("review", function()
     assert.same({ 20000, true }, { #seen, #p.model.requests > 3 })
   end)
 
+  it("keeps a tracked .env back, counts a finding on a deleted file, and names what it cannot show", function()
+    local p = project(
+      { structured { findings = { finding("gone.c", 7, "high") } } },
+      { [".env"] = "hunter2\n", ["gone.c"] = "x\n", ["a.bin"] = "\0" }
+    )
+    p:write(".env", "hunter2\nmore\n")
+    p:write("a.bin", "\0\0")
+    p:git("rm", "gone.c")
+    local ran = p:fails(1, "Not reviewed: .env may hold keys", { "review", "--fail-on", "high" })
+    h.contains(ran.stderr, "Not reviewed: Binary files")
+    h.contains(ran.stdout, "gone.c:1: high")
+    assert.is_false(p.model:saw "hunter2")
+  end)
+
   it("needs a repository, and asks nothing about an empty diff", function()
     project(nil, nil, true):fails(1, "not a git repository", { "review" })
     assert.same({}, project():fails(0, "nothing to review", { "review", "--json" }).json.findings)
@@ -110,11 +124,11 @@ describe("fix", function()
   end)
 
   it("leaves alone lines that the user has changed since", function()
-    local p = project({ edit("bad", "good"), "done" }, { ["n.txt"] = "bad\n" }, true)
+    local p = project({ edit("bad", "good"), edit("end", "END"), "done" }, { ["n.txt"] = "bad\n1\n2\n3\nend\n" }, true)
     p:run(CHECK)
-    p:write("n.txt", "good, and mine\n")
+    p:write("n.txt", "good, and mine\n1\n2\n3\nEND\n")
     p:fails(1, "left alone", { "fix", "--undo" })
-    assert.equal("good, and mine\n", p:read "n.txt")
+    assert.equal("good, and mine\n1\n2\n3\nEND\n", p:read "n.txt")
   end)
 
   it("believes the exit status, not the model", function()
@@ -136,6 +150,7 @@ it("todos finds comments, with or without git, and ranks them", function()
   local contents = {
     ["a.c"] = "// TODO: tidy\nint TODO;\n",
     [ODD] = "x\r\n# FIXME leaks\r\n",
+    [".env"] = "K=1 # TODO rotate",
     [".gitignore"] = "built\n",
     built = "// TODO no",
   }

@@ -3,13 +3,17 @@ local agent = require "luagent"
 local h = require "spec.support.helpers"
 local project = require "spec.support.project"
 
--- Runs the program in a tmux server of its own.
+-- Runs the program in a tmux server of its own. libedit never frees its key bindings, so leaks do not count.
 local function terminal(p, columns, args, env)
   local socket = p.model.home .. "/tmux"
   local function tmux(...)
     return agent.exec(
       { "tmux", "-u", "-S", socket, ... },
-      { cwd = p.dir, clear_env = true, env = p:env(h.merge({ LANG = "C.UTF-8" }, env)) }
+      {
+        cwd = p.dir,
+        clear_env = true,
+        env = p:env(h.merge({ LANG = "C.UTF-8", ASAN_OPTIONS = "detect_leaks=0" }, env)),
+      }
     ).stdout
   end
   tmux(

@@ -175,8 +175,9 @@ it("nothing that a policy approves runs a program, or writes a file, that it did
     local command = build("c", math.random(1, 5))
     if not seen[command] and policy:check("Bash", { command = command }, { cwd = cwd }) == "allow" then
       seen[command], approved = true, approved + 1
+      -- cat ends only when all that the command started has.
       agent.exec(
-        { "bash", "-c", command },
+        { "bash", "-c", 'bash -c "$0" 9>&1 | cat', command },
         { cwd = cwd, clear_env = true, env = { PATH = cwd .. "/bin:/usr/bin:/bin" }, timeout = 20 }
       )
       assert(not h.read(log):find "bad", "it ran `bad`: " .. command)

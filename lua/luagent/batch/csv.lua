@@ -14,7 +14,9 @@ local M = {}
 function M.records(data, separator)
   local space = (S " \t" - separator) ^ 0
   local quoted = space * '"' * Cs(((1 - P '"') ^ 1 + P '""' / '"') ^ 0) * '"' * space
-  local cell = quoted + -(space * '"') * (C((1 - S(separator .. "\n")) ^ 0) / trim)
+  local plain = C((1 - S(separator .. "\n")) ^ 0) / trim
+  -- Between tabs, quotes are often just text.
+  local cell = separator == "\t" and quoted * #(S "\t\n" + -1) + plain or quoted + -(space * '"') * plain
   local record = Ct(cell * (separator * cell) ^ 0) * ("\n" + P(-1)) * Cp()
   local at, line = 1, 1
   return function()

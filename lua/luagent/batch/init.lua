@@ -40,38 +40,45 @@ local fields = {
 
 local PLACE = '{{([^{}"\n]+)}}'
 
+--- A field by its name; else by a path of names; else the only one that differs from it in case alone.
+---@param row table
+---@param name string
+---@return any
+local function look_up(row, name)
+  if row[name] ~= nil then return row[name] end
+  if (json.nulls(row) or {})[name] then return "" end
+  local value = row ---@type any
+  for step in name:gmatch "[^.]+" do
+    if type(value) == "table" then
+      value = value[step]
+    else
+      value = nil
+    end
+  end
+  if value ~= nil then return value end
+  local alike = tables.map(tables.keys(row), function(key) return key:lower() == name:lower() and key or nil end)
+  if #alike == 1 then return row[alike[1]] end
+end
+
 --- One pass over the template, so that a row's own text is never expanded.
 ---@param template string
 ---@param row table
 ---@param where string
 ---@return string
 local function fill(template, row, where)
+  local blank = true
   local prompt = template:gsub(PLACE, function(name)
     name = text.trim(name)
-    local value = row[name]
+    local value = look_up(row, name)
     if value == nil then
-      value = row
-      for step in name:gmatch "[^.]+" do
-        if type(value) == "table" then
-          value = value[step]
-        else
-          value = nil
-        end
-      end
+      local has = text.head(table.concat(tables.keys(row), ", "), 300)
+      errors.raise("options", "%s has no %s, only %s%s", where, name, has, names.suggest(name, row))
     end
-    if value == nil then
-      errors.raise(
-        "options",
-        "%s has no %s, only %s%s",
-        where,
-        name,
-        text.head(table.concat(tables.keys(row), ", "), 300),
-        names.suggest(name, row)
-      )
-    end
-    return type(value) == "string" and value or json.encode(value)
+    value = type(value) == "string" and value or json.encode(value)
+    blank = blank and not value:find "%S"
+    return value
   end)
-  if not prompt:find "%S" then errors.raise("options", "%s gives an empty prompt", where) end
+  if blank then errors.raise("options", "%s has nothing in the fields that the prompt uses; remove that row", where) end
   return prompt
 end
 
@@ -103,7 +110,7 @@ local function run(settings)
   local schema = settings.schema and select(2, require("luagent.schema").compile(settings.schema))
   local salt, keys, seen = schema and json.encode(schema) or "", {}, {}
   for job in jobs_of(input, settings, function() return true end) do
-    keys[job.id] = core.hash(job.prompt .. salt)
+    keys[job.id] = core.hash(job.prompt .. salt .. json.encode(job.data))
     for name in pairs(job.data) do
       seen[name] = true
     end

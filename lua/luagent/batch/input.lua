@@ -124,7 +124,7 @@ function readers.csv(data, refuse)
           separator
         )
       end
-      if table.concat(cells, "\0") == table.concat(header, "\0") then
+      if needed > 1 and table.concat(cells, "\0") == table.concat(header, "\0") then
         refuse(line, "it repeats the header; remove it")
       end
       local row = {}

@@ -12,7 +12,7 @@ local FORMAT = 1
 ---@class luagent.BatchRecord
 ---@field v integer The version of the format.
 ---@field row integer Its position in the input, blank rows aside.
----@field key string A hash of its prompt, by which a later run knows it.
+---@field key string A hash of its input and prompt, by which a later run knows it.
 ---@field input table
 ---@field ok boolean
 ---@field text? string
@@ -45,11 +45,13 @@ local json_lines = {
 ---@return luagent.BatchFormat
 local function spreadsheet(columns)
   local csv = require "luagent.batch.csv"
+  local ours = tables.set "row answer error cost_usd attempts key"
+  local titles = tables.map(columns, function(name) return ours[name] and "input_" .. name or name end)
   local function cell(value) return type(value) == "table" and json.encode(value) or value == nil and "" or value end
   return {
     -- With the mark, spreadsheets read the file as UTF-8.
     header = "\xEF\xBB\xBF"
-      .. csv.line(tables.join({ "row" }, columns, { "answer", "error", "cost_usd", "attempts", "key" })),
+      .. csv.line(tables.join({ "row" }, titles, { "answer", "error", "cost_usd", "attempts", "key" })),
     line = function(record)
       local inputs = tables.map(columns, function(name) return tostring(cell(record.input[name])) end)
       local problem = record.error and record.error.kind .. ": " .. record.error.message or ""
@@ -118,6 +120,7 @@ function Output:read(retry_failed)
       end
     elseif
       record
+      or line:find("v%d+%-" .. ("%x"):rep(16))
       or after <= #data
       or header == "" and (line:find "\n$" or line:sub(1, 12) ~= ('{"attempts":'):sub(1, #line))
     then
@@ -156,6 +159,9 @@ function Output:__close() self.file:close() end
 function M.open(path, columns, retry_failed)
   if (files.kind(path) or "file") ~= "file" then
     errors.raise("options", "the output must be a file, since a later run reads it; %s is not", path)
+  end
+  if path:lower():find "%.tsv$" or path:lower():find "%.xlsx?$" then
+    errors.raise("options", "the output is JSON Lines or CSV; name it .jsonl or .csv")
   end
   local self = setmetatable(
     { path = path, done = {}, format = path:lower():find "%.csv$" and spreadsheet(columns) or json_lines },

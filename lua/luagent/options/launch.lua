@@ -92,6 +92,11 @@ function builders.output_schema(launch, schema)
   if normal.type ~= nil and normal.type ~= "object" then
     errors.raise("options", "an output schema must have the type object: put the value in one of its properties")
   end
+  normal = require "luagent.schema.normalize"(normal, "schema", function(part) -- it drops a schema with extensions too
+    for keyword in pairs(part) do
+      if tostring(keyword):find "^x%-" then part[keyword] = nil end
+    end
+  end)
   launch.validate, launch.initialize.jsonSchema = validate, tables.merge(normal, { type = "object" })
   launch.initialize.jsonSchema["$schema"] = nil -- the CLI drops a schema that names a draft other than its own
 end

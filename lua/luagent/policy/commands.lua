@@ -1,4 +1,5 @@
 --- Sets of rules on commands, such as Bash(git diff *).
+local base = require("luagent.policy.paths").base
 local tables = require "luagent.tables"
 
 local M = {}
@@ -19,9 +20,15 @@ local NONE = {}
 ---@return luagent.CommandSet
 function M.set() return setmetatable({ by_program = {}, lines = {} }, Set) end
 
----@param program string
----@return string
-local function base(program) return program:match "[^/]*$" end
+---@param glob string
+---@return string[] The text between its stars.
+local function pieces_of(glob)
+  local pieces = {}
+  for piece in (glob .. "*"):gmatch "([^*]*)%*" do
+    pieces[#pieces + 1] = piece
+  end
+  return pieces
+end
 
 --- Words as one text, in which only the spaces between them are spaces.
 ---@param argv string[]
@@ -66,10 +73,7 @@ function Set:add(text, rule)
   self.lines[text] = not text:find("*", 1, true) and rule or nil
   if not (words and words[1]) then return self.lines[text] ~= nil and text:find "%S" ~= nil end
   ---@cast rule luagent.CommandRule
-  rule.words, rule.open, rule.pieces = words, #words > 1 and words[#words] == "*", {}
-  for piece in (line_of(words) .. "*"):gmatch "([^*]*)%*" do
-    rule.pieces[#rule.pieces + 1] = piece
-  end
+  rule.words, rule.open, rule.pieces = words, #words > 1 and words[#words] == "*", pieces_of(line_of(words))
   rule.exact = #rule.pieces == 1
   local key = words[1]:find "[*=]" and "*" or base(words[1])
   self.by_program[key] = self.by_program[key] or {}
@@ -119,40 +123,56 @@ function Set:covering(argv, naming)
   end)
 end
 
---- Whether a command is that of an open rule, with its options in another order or among others.
+---@param glob string
+---@param word string
+---@return boolean
+local function like(glob, word)
+  return fits({ pieces = pieces_of(glob), exact = not glob:find "%*" } --[[@as any]], word)
+end
+
+--- Whether a command is that of a rule, with its options in another order or among others.
 ---@param rule luagent.CommandRule
 ---@param argv string[]
 ---@return boolean
 local function resembles(rule, argv)
-  if not rule.open or #rule.pieces > 2 or rule.words[1]:find "=" then return false end
+  if not like(base(rule.words[1]), base(argv[1])) then return false end
   local options, operands = {}, {}
   for i = 2, #argv do
     local word = argv[i]
-    options[word:match "^%-%-[^=]*" or word] = true
+    if word:find "^%-" then
+      options[word], options[word:match "^[^=]*"] = true, true
+    end
     for letter in (word:match "^%-(%w+)$" or ""):gmatch "." do
       options["-" .. letter] = true
     end
     operands[#operands + 1] = not word:find "^%-" and { text = word, may_be_value = argv[i - 1]:find "^%-[^=]*$" }
       or nil
   end
-  local at = 1
-  for i = 2, #rule.words - 1 do
+  local function given(glob)
+    for option in pairs(glob:find "%*" and options or NONE) do
+      if like(glob, option) then return true end
+    end
+    return options[glob]
+  end
+  local at, loose = 1, false
+  for i = 2, #rule.words do
     local word = rule.words[i]
-    if word:find "^%-%w+$" then
+    if word:find "^%-%w+%*?$" then
       for letter in word:gmatch "%w" do
         if not options["-" .. letter] then return false end
       end
     elseif word:find "^%-" then
-      if not options[word] then return false end
-    else
-      while operands[at] and operands[at].text ~= word and operands[at].may_be_value do
+      if not given(word) then return false end
+    elseif word ~= "*" then
+      while operands[at] and not like(word, operands[at].text) and (loose or operands[at].may_be_value) do
         at = at + 1
       end
-      if not operands[at] or operands[at].text ~= word then return false end
+      if not (operands[at] and like(word, operands[at].text)) then return false end
       at = at + 1
     end
+    loose = word == "*"
   end
-  return true
+  return not (rule.exact and operands[at])
 end
 
 --- A rule that a command meets, wherever its program is; or nil and one that it may turn out to meet.

@@ -92,7 +92,7 @@ function Case:forbids(rules, effect)
   if bare then return bare, show(effect) end
   local sets = rules:paths(self.root, self.home)
   -- Edit shows the model what is in the file, and so what may not be read may not be edited.
-  for _, name in ipairs { access, access == "Edit" and not self.known.runs and "Read" or nil } do
+  for _, name in ipairs { access, access == "Edit" and "Read" or nil } do
     local real = sets[name] and effect.path and paths.real(effect.path, self.links)
     if sets[name] and not real then return nil, nil, rules.path_rules[1] end
     for _, path in ipairs {
@@ -101,8 +101,8 @@ function Case:forbids(rules, effect)
     } do
       for _, set in ipairs { sets[name], not paths.inside(path, self.root) and sets["outside " .. name] or nil } do
         local rule, found = set:match(path), nil
-        if not rule and effect.recursive and path == real then
-          rule, found = set:match_under(path, effect.visible)
+        if not rule and effect.recursive and path == real and not (name == "Read" and access == "Edit") then
+          rule, found = set:match_under(path, effect --[[@as table]])
         end
         if rule == true then return nil, nil, rules.path_rules[1] end
         if rule then return rule, show(effect) .. (found and ", which holds " .. found or "") end
@@ -148,7 +148,7 @@ function Case:approves(effect, whole)
     self.approved[effect] = rule
     return rule or whole or effect.inert
   end
-  if (self.approved[effect.by or effect] or {}).exact then return true end
+  if effect.perhaps or (self.approved[effect.by or effect] or {}).exact then return true end
   local rule, limited = self:allows_path(effect)
   if rule then return true end
   if effect.kind == "read" or effect.kind == "write" then

@@ -54,6 +54,11 @@ function M.real(path, links)
   end
 end
 
+--- The last name in a path.
+---@param path string
+---@return string
+function M.base(path) return (path:match "^.*[^/]" or ""):match "^.*/(.*)$" or path:match "^[^/]*" end
+
 --- Whether a path is a folder or is inside it.
 ---@param path string
 ---@param folder string
@@ -168,18 +173,14 @@ function Set:match(path) return rule_of(self:states(path)) end
 --- The rule of a pattern that matches something that exists under a folder, and that path. With too much to look
 --- through, just true.
 ---@param folder string
----@param visible? boolean Hidden files do not count.
+---@param how { visible?: boolean, wanted?: fun(name: string): boolean } Which files count.
 ---@return any, string?
-function Set:match_under(folder, visible)
+function Set:match_under(folder, how)
   local queue, seen = { { folder, self:states(folder) } }, 0
   for _, entry in ipairs(queue) do
-    local scan = next(entry[2]) and uv.fs_scandir(entry[1])
-    for name, kind in
-      function()
-        if scan then return uv.fs_scandir_next(scan) end
-      end
-    do
-      local path, states = entry[1] .. "/" .. name, visible and name:find "^%." and {} or step(entry[2], name)
+    for name, kind in require("luagent.files").entries(next(entry[2]) and entry[1] or "", true) do
+      local skipped = how.visible and name:find "^%." or how.wanted and kind == "file" and not how.wanted(name)
+      local path, states = entry[1] .. "/" .. name, skipped and {} or step(entry[2], name)
       seen = seen + 1
       if rule_of(states) then return rule_of(states), path end
       if seen > MOST_ENTRIES then return true end

@@ -44,6 +44,8 @@ local LONGEST_PAUSE, MOST_FALSE_STARTS = 60, 3
 ---@field paused_until number
 ---@field pause number The length of the next pause.
 ---@field count integer
+---@field uncounted table<luagent.Stream|false, true> Streams that are over, but whose cost is not known yet.
+---@field counted luagent.Signal
 ---@field disown fun()
 local Pool = { __name = "luagent.Pool" }
 Pool.__index = Pool
@@ -109,20 +111,20 @@ function Pool:begin(job, halted)
     task.sleep(self.paused_until - core.now())
   end
   local budget = self.settings.budget
+  while budget and next(self.uncounted) do
+    task.wait(self.counted)
+  end
   local refusal = halted and halted() or budget and self.spent >= budget and jobs.budget_error(budget)
   if refusal then error(refusal, 0) end
 
   local disown
   local function release(ended)
-    local counted = ended.cost or 0
-    self.spent = self.spent + counted
     disown()
-    -- What an abandoned turn cost is only known once its process has stopped.
-    self.processes:give_back(
-      slot,
-      left_clean(ended),
-      function() self.spent = self.spent + math.max(session.total_cost - counted, 0) end
-    )
+    self.uncounted[ended] = true
+    self.processes:give_back(slot, left_clean(ended), function()
+      self.spent, self.uncounted[ended] = self.spent + (ended.cost or 0), nil
+      task.notify(self.counted)
+    end)
   end
   session.job = job
   stream = session:enqueue { frame = frame, release = release }
@@ -154,6 +156,9 @@ function Pool:attempt(job, halted)
     local err = not attempt.ok
         and (errors.is(attempt.error) and attempt.error or errors.new("options", errors.text(attempt.error)))
       or nil
+    while self.uncounted[stream or false] do
+      task.wait(self.counted)
+    end
     outcome.attempts, outcome.cost_usd =
       outcome.attempts + (stream and 1 or 0), outcome.cost_usd + (stream and stream.cost or 0)
     outcome.ok, outcome.result, outcome.error = attempt.ok, attempt.ok and attempt.values[1] or nil, err
@@ -161,7 +166,9 @@ function Pool:attempt(job, halted)
       self.pause = 1
       return outcome
     end
-    outcome.fatal = err.kind == "auth" or not stream and err.kind ~= "options" or nil
+    local everyones = stream and (err.kind == "auth" or err.kind == "options" and not job.schema)
+      or not stream and err.kind ~= "options"
+    outcome.fatal = everyones or nil
     if err.retryable and core.now() >= self.paused_until then
       self:back_off(self.pause)
       self.pause = self.pause * 2
@@ -252,8 +259,19 @@ function M.new(options, settings)
     settings.size, settings.max_memory_mb, settings.idle_timeout = 1, math.huge, 1e9
   end
 
-  local self =
-    setmetatable({ options = options, settings = settings, spent = 0, paused_until = 0, pause = 1, count = 0 }, Pool)
+  local self = setmetatable(
+    {
+      options = options,
+      settings = settings,
+      spent = 0,
+      paused_until = 0,
+      pause = 1,
+      count = 0,
+      uncounted = {},
+      counted = {},
+    },
+    Pool
+  )
   self.processes = require("luagent.pool.processes").new(options, settings)
   self.disown = settings.detached and function() end or task.own(self)
   function self.processes.on_retry(notice)

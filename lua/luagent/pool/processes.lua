@@ -8,6 +8,8 @@ local task = require "luagent.task"
 
 local M = {}
 
+local COST_SECONDS = 3
+
 ---@class luagent.Slot
 ---@field kind string Its output schema as text; "" for that of the options.
 ---@field state "coming"|"idle"|"lent"
@@ -40,8 +42,15 @@ end
 function Processes:retire(slot, closed)
   self.slots = tables.map(self.slots, function(other) return other ~= slot and other or nil end)
   local closing = task.start({ origin = self.origin, on_done = function(done) self.chores[done] = nil end }, function()
-    task.shield(slot.session.close, slot.session)
-    if closed then closed() end
+    task.shield(function()
+      -- An interrupted turn still says what it cost.
+      local session, deadline = slot.session, core.now() + COST_SECONDS
+      while closed and session.active and not session.connection.failure and core.now() < deadline do
+        task.wait(session.connection.changed, deadline)
+      end
+      if closed then closed() end
+      session:close()
+    end)
   end)
   self.chores[closing] = not closing.done or nil
 end
@@ -171,14 +180,17 @@ local function has_grown(slot, most_mb)
   return slot.session.pid ~= nil and core.resident(slot.session.pid) > most_mb * (1 << 20)
 end
 
---- Takes a process back. Unless it is `clean` it is replaced, and `closed` is called once it has gone.
+--- Takes a process back. Unless it is `clean` it is replaced, and `closed` is called once its turn is over.
 ---@param slot luagent.Slot
 ---@param clean boolean
 ---@param closed fun()
 function Processes:give_back(slot, clean, closed)
-  if self.closed then return end
   slot.jobs = slot.jobs + 1
-  if clean and not has_grown(slot, self.settings.max_memory_mb) then return self:prepare(slot, clear) end
+  if self.closed or clean and not has_grown(slot, self.settings.max_memory_mb) then
+    closed()
+    if not self.closed then self:prepare(slot, clear) end
+    return
+  end
   self:retire(slot, closed)
   self:dispatch()
   if #self.slots < self.settings.size then pcall(self.start, self, slot.kind) end

@@ -1,7 +1,8 @@
 --- A queue of jobs in Redis: a stream with one consumer group, and a hash for each batch.
 ---
---- In the hash, a job's field is "ENTRY ATTEMPTS" until it is its outcome, as JSON. Each change is one script,
+--- In the hash, a job's field is "ENTRY ATTEMPTS TOKEN" until it is its outcome, as JSON. Each change is one script,
 --- which holds only for the entry that the field names: so one outcome is kept, however often a job runs.
+--- A run that has a budget has a field of its own there too, its purse, which counts what it has spent.
 local json = require "luagent.json"
 local tables = require "luagent.tables"
 
@@ -13,7 +14,7 @@ local GROUP, KEEP_SECONDS = "workers", 7 * 24 * 3600
 -- KEYS: the stream, the batch's hash, its list of jobs that have ended. ARGV[1]: the job's field.
 local PRELUDE = ([[
   local state = redis.call("HGET", KEYS[2], ARGV[1]) or ""
-  local entry, attempts = state:match "^([%%d-]+) (%%d+)$"
+  local entry, attempts, token = state:match "^([%%d-]+) (%%d+) ?(.*)$"
   local function set(value) redis.call("HSET", KEYS[2], ARGV[1], value) redis.call("EXPIRE", KEYS[2], %d) end
   local function remove(id) redis.pcall("XACK", KEYS[1], "%s", id) redis.call("XDEL", KEYS[1], id) end
 ]]):format(KEEP_SECONDS, GROUP)
@@ -23,11 +24,20 @@ local scripts = {
     if state == "" then set(redis.call("XADD", KEYS[1], "*", "job", ARGV[2]) .. " 0") end
     return state:sub(1, 1) == "{" and state]],
   withdraw = [[
-    if attempts == "0" then remove(entry) redis.call("HDEL", KEYS[2], ARGV[1]) end
-    return attempts == "0" or state == ""]],
+    local gone = {}
+    for _, field in ipairs(ARGV) do
+      local waiting = (redis.call("HGET", KEYS[2], field) or "0-0 0"):match "^([%d-]+) 0$"
+      if waiting then redis.call("HDEL", KEYS[2], field) gone[#gone + 1] = field end
+      if waiting and waiting ~= "0-0" then remove(waiting) end
+    end
+    return gone]],
   begin = [[
     if entry ~= ARGV[2] then remove(ARGV[2]) return false end
-    set(entry .. " " .. attempts + 1)
+    if token == ARGV[3] then return tonumber(attempts) end
+    if attempts == "0" and tonumber(redis.call("HGET", KEYS[2], ARGV[4]) or 0) >= (tonumber(ARGV[5]) or math.huge) then
+      remove(entry) redis.call("HDEL", KEYS[2], ARGV[1]) return false
+    end
+    set(entry .. " " .. attempts + 1 .. " " .. ARGV[3])
     return attempts + 1]],
   again = [[
     if entry == ARGV[2] then set(redis.call("XADD", KEYS[1], "*", "job", ARGV[3]) .. " " .. ARGV[4]) end
@@ -35,6 +45,7 @@ local scripts = {
   finish = ([[
     if entry == ARGV[2] then
       set(ARGV[3])
+      if ARGV[4] ~= "" then redis.call("HINCRBYFLOAT", KEYS[2], ARGV[4], ARGV[5]) end
       redis.call("RPUSH", KEYS[3], ARGV[1])
       redis.call("EXPIRE", KEYS[3], %d)
     end

@@ -13,6 +13,7 @@ local PATIENCE, CHECK_SECONDS, LONELY_SECONDS = 120, 2, 15
 
 ---@class luagent.QueuePool: luagent.Pool
 ---@field queue luagent.Queue
+---@field flights table<luagent.QueueFlight, true>
 local Pool = { __name = "luagent.Pool" }
 Pool.__index = Pool
 
@@ -23,6 +24,8 @@ Pool.__index = Pool
 ---@field out table<string, { job: luagent.Job, index: integer, text: string }> By field.
 ---@field done table[] Each an outcome, and its field.
 ---@field taken? string The field of the outcome that was last handed out. It is forgotten at the next.
+---@field purse? string
+---@field allowance? number What was left of the budget at its start.
 ---@field checked number
 ---@field quiet_since? number
 local Flight = {}
@@ -71,6 +74,8 @@ function Flight:add(job, index)
     batch = self.batch,
     field = field,
     retries = self.pool.settings.retries,
+    purse = self.purse,
+    budget = self.allowance,
     job = json.decode(text),
   }
   self.out[field] = { job = job, index = index, text = text }
@@ -108,6 +113,7 @@ function Flight:take()
   local refusal = not self.halted and self:over_budget()
   if refusal then self:halt(refusal) end
   while not self.done[1] do
+    if self.closed then errors.raise("cancelled", "the pool is closed") end
     local popped = self.queue.redis:call { "BLPOP", ended, 1 }
     if popped then self:arrived(popped[2], self.queue.redis:call { "HGET", hash, popped[2] }) end
     if next(self.out) and core.now() - self.checked > CHECK_SECONDS then self:check() end
@@ -119,11 +125,12 @@ end
 
 function Flight:halt(err)
   self.halted = true
-  for field, sent in pairs(self.out) do
-    if self.queue:change("withdraw", self.batch, field) then
-      self.out[field] = nil
-      table.insert(self.done, { tables.merge(jobs.unstarted(sent.job, sent.index, err), { fatal = true }) })
-    end
+  for _, field in
+    ipairs(next(self.out) and self.queue:change("withdraw", self.batch, table.unpack(tables.keys(self.out))) or {})
+  do
+    local sent = self.out[field]
+    self.out[field] = nil
+    table.insert(self.done, { tables.merge(jobs.unstarted(sent.job, sent.index, err), { fatal = true }) })
   end
 end
 
@@ -131,11 +138,16 @@ end
 function Flight:close()
   if self.closed then return end
   self.closed = true
-  task.shield(task.attempt, 5, false, function()
+  self.pool.flights[self] = nil
+  local tidied = task.shield(task.attempt, 5, false, function()
     if not (next(self.out) or self.done[1]) then self:forget() end
     self:halt(errors.new("cancelled", "the batch was stopped"))
     self.queue.redis:call { "DEL", select(2, self.queue:keys(self.batch)) }
+    if self.purse then self.queue.redis:call { "HDEL", (self.queue:keys(self.batch)), self.purse } end
   end)
+  if not tidied.ok and next(self.out) then
+    log.warn("jobs could not be taken back, and workers may still run them: %s", tidied.error)
+  end
 end
 
 function Pool:each(list)
@@ -148,6 +160,9 @@ function Pool:each(list)
     done = {},
     checked = core.now(),
   }
+  local budget = self.settings.budget
+  flight.purse, flight.allowance, self.flights[flight] =
+    budget and "spent:" .. core.uuid(), budget and budget - self.spent, true
   return jobs.each(setmetatable(flight, Flight), list)
 end
 
@@ -162,6 +177,9 @@ end
 
 function Pool:close()
   self.disown()
+  while next(self.flights) do
+    next(self.flights):close()
+  end
   self.queue.redis:close()
 end
 Pool.__close = Pool.close
@@ -171,7 +189,8 @@ Pool.__close = Pool.close
 ---@return luagent.Pool
 return function(options, settings)
   if next(options or {}) then errors.raise("options", "with a queue, the options are the workers' own: pass nil") end
-  local self = setmetatable({ settings = settings, spent = 0, queue = queues.open(settings.queue, PATIENCE) }, Pool)
+  local self =
+    setmetatable({ settings = settings, spent = 0, flights = {}, queue = queues.open(settings.queue, PATIENCE) }, Pool)
   self.queue.redis:call { "PING" }
   self.disown = settings.detached and function() end or task.own(self)
   return self

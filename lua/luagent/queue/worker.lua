@@ -26,12 +26,16 @@ local fields = {
   on_outcome = "function?",
 }
 
+-- How long a worker that is stopping waits for a lost Redis, to hand in its results.
+local DRAIN_SECONDS = 60
+
 ---@class luagent.Worker
 ---@field name string
 ---@field settings luagent.WorkerSettings
 ---@field queue luagent.Queue
 ---@field pool luagent.Pool
 ---@field running table<string, luagent.Task> By entry.
+---@field finishing table<string, true> Those of them whose claims no longer matter.
 ---@field changed luagent.Signal
 ---@field draining? boolean
 ---@field fatal? luagent.Error
@@ -68,7 +72,8 @@ function Worker:work(taken)
     envelope = { batch = "", field = "" }
   end
   local function change(name, ...) return queue:change(name, envelope.batch, envelope.field, taken.entry, ...) end
-  local attempt = change "begin"
+  local purse = type(envelope.purse) == "string" and envelope.purse or ""
+  local attempt = change("begin", core.uuid(), purse, tonumber(envelope.budget) or "")
   if not attempt then return end
   local most = 1 + math.min(math.tointeger(envelope.retries) or 0, self.settings.retries)
   local outcome = self:perform(envelope, attempt, most)
@@ -77,10 +82,10 @@ function Worker:work(taken)
 
   if outcome.fatal then self.fatal = self.fatal or err end
   if outcome.fatal and (outcome.attempts == 0 or outcome.untouched) then return again(attempt - 1) end
-  if err and attempt < most and (err.retryable or outcome.fatal or err.kind == "process" or err.kind == "timeout") then
+  if err and attempt < most and outcome.untouched and (err.retryable or err.kind == "process") then
     return again(attempt)
   end
-  outcome.attempts = math.min(attempt, most)
+  outcome.attempts, self.finishing[taken.entry] = math.min(attempt, most), true
   change(
     "finish",
     json.encode {
@@ -91,7 +96,9 @@ function Worker:work(taken)
       attempts = outcome.attempts,
       cost_usd = cost,
       worker = self.name,
-    }
+    },
+    purse,
+    cost
   )
   if self.settings.on_outcome then self.settings.on_outcome(outcome) end
 end
@@ -101,7 +108,7 @@ function Worker:renew()
   while true do
     task.sleep(self.settings.lease / 4)
     for _, entry in ipairs(next(self.running) and self.queue:renew(self.name, tables.keys(self.running)) or {}) do
-      if self.running[entry] then self.running[entry]:cancel() end
+      if self.running[entry] and not self.finishing[entry] then self.running[entry]:cancel() end
     end
   end
 end
@@ -128,7 +135,7 @@ function Worker:run()
           self.running[taken.entry] = self.running[taken.entry]
             or task.spawn(function()
               local _ <close> = task.defer(function()
-                self.running[taken.entry] = nil
+                self.running[taken.entry], self.finishing[taken.entry] = nil, nil
                 task.notify(self.changed)
               end)
               self:work(taken)
@@ -146,7 +153,8 @@ end
 
 --- Has `run` take no more jobs, and return once those that it has are done.
 function Worker:drain()
-  self.draining = true
+  self.draining, self.queue.redis.patience = true, DRAIN_SECONDS
+  if not next(self.running) then self.queue.redis.patience = 0 end
   task.notify(self.changed)
 end
 
@@ -163,7 +171,7 @@ return function(options, settings)
   local name = ("%s-%d-%s"):format(require("luv").os_gethostname(), require("luv").os_getpid(), core.uuid():sub(1, 4))
   local pool = require("luagent.pool").new(options, { size = settings.size, budget = settings.budget, retries = 0 })
   return setmetatable(
-    { name = name, settings = settings, queue = queue, pool = pool, running = {}, changed = {} },
+    { name = name, settings = settings, queue = queue, pool = pool, running = {}, finishing = {}, changed = {} },
     Worker
   )
 end

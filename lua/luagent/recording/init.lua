@@ -58,9 +58,9 @@ local function tape_for(mode, path)
   if open[key] then return open[key] end
   local tape =
     setmetatable({ path = path, count = 0, key = key, processes = mode == "replay" and read(path) or {} }, Tape)
-  if mode == "record" then
-    files.write(path, json.encode { luagent_recording = FORMAT } .. "\n", files.PRIVATE_FILE)
-    tape.file = files.appender(path)
+  local there = mode == "record" and files.kind(path) and files.read(path) or ""
+  if there ~= "" and not there:find '^{"luagent_recording":' then
+    errors.raise("options", "%s is not a recording, and is left as it is", path)
   end
   open[key] = tape
   return tape
@@ -106,6 +106,10 @@ function M.deck(session)
   tape.count = tape.count + 1
   if options.replay then return require "luagent.recording.player"(tape, session, flags_of(session)) end
   local number = tape.count
+  if not tape.file then -- only now, so that a script that never starts a CLI leaves the last recording alone
+    files.write(tape.path, json.encode { luagent_recording = FORMAT } .. "\n", files.PRIVATE_FILE)
+    tape.file = files.appender(tape.path)
+  end
   local function keep(entry)
     return tape.file.fd and tape.file:add(json.encode(tables.merge(entry, { process = number })) .. "\n")
   end

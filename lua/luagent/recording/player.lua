@@ -125,6 +125,9 @@ function Player:finish(anything)
       return self:differ("it never sends %s: %s", identity, text.head(json.encode(content), 600))
     end
   end
+  if anything and not self.session.connection.failure then
+    self:differ "the recording ends before its conversation does"
+  end
 end
 
 ---@param tape luagent.Tape

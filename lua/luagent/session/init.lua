@@ -20,7 +20,7 @@ local M = {}
 local GRACE_SECONDS = 2
 
 -- How long a replay waits for the script to send what was recorded.
-local REPLAY_SECONDS = 10
+local REPLAY_SECONDS = 2
 
 ---@class luagent.Session: luagent.SessionRequests
 ---@field id? string The conversation's id, for `resume`.
@@ -75,7 +75,7 @@ function M.start(options, settings)
     tables.merge(process, {
       max_line = options.max_buffer_size,
       max_queued = options.max_queued_bytes,
-      start_timeout = options.start_timeout,
+      start_timeout = options.replay and REPLAY_SECONDS or options.start_timeout,
       idle_timeout = options.replay and REPLAY_SECONDS or options.idle_timeout,
       timeout = options.timeout,
       background_timeout = options.background_timeout or settings.background_timeout,

@@ -21,6 +21,8 @@ end
 function handlers.hook_callback(session, request, ctx)
   local event = request.input
   event.hook_event_name, ctx.tool_use_id = request.callback_id, event.tool_use_id
+  -- In a pool, the conversation that starts is the next job's, and that is not known yet.
+  if request.callback_id == "SessionStart" then ctx.job = nil end
   local output, verdict = session.guard:on_hook(event, ctx)
   note(session, request.callback_id, verdict)
   return true, output

@@ -86,7 +86,19 @@ function observers.assistant(stream, msg)
   return msg.parent_tool_use_id and not calls and not stream.session.options.forward_subagent_text
 end
 
-function observers.system(stream) stream.heard = true end
+function observers.system(stream, msg)
+  stream.heard = true
+  local tools = msg.subtype == "init" and stream.session.validate and not stream.is_command and msg.tools
+  if type(tools) == "table" and not require("luagent.tables").set(tools).StructuredOutput then
+    raise(
+      stream,
+      errors.new(
+        "options",
+        "the CLI does not take this output schema: look for a keyword or a format that is not standard, or a pattern that is not JavaScript's"
+      )
+    )
+  end
+end
 
 function observers.user(stream, msg)
   if not msg.tool_result_meta then return end

@@ -6,14 +6,14 @@ local M = {}
 
 -- Variables that change no program's idea of what to run.
 local harmless = tables.set [[
-  CI DEBUG VERBOSE LANG LANGUAGE TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR PORT NODE_ENV RAILS_ENV RACK_ENV
+  CI DEBUG VERBOSE LANG LANGUAGE TZ TERM NO_COLOR FORCE_COLOR CLICOLOR PORT NODE_ENV RAILS_ENV RACK_ENV
   APP_ENV LOG_LEVEL RUST_LOG RUST_BACKTRACE CARGO_TERM_COLOR PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED
   GOOS GOARCH CGO_ENABLED GO111MODULE]]
 
 -- Variables that the shell itself evaluates, or that change how it reads a command.
 local magic = tables.set [[
   ENV PS4 PROMPT_COMMAND IFS HOME PWD OLDPWD CDPATH GLOBIGNORE SHELLOPTS POSIXLY_CORRECT ZDOTDIR RANDOM SRANDOM SECONDS
-  OPTIND HISTCMD LINENO MAILCHECK]]
+  OPTIND HISTCMD LINENO MAILCHECK COLUMNS LINES HISTSIZE SAVEHIST SHLVL]]
 
 ---@param name string
 ---@return "harmless"|"magic"|nil
@@ -25,6 +25,9 @@ end
 
 local function always() return true end
 
+-- zsh evaluates a number, and that can run a command.
+local function counts(argv) return not argv[3] and (argv[2] or "0"):find "^%d+$" end
+
 local function test(argv)
   for i = 2, #argv do
     local word, after = argv[i], argv[i + 1] or ""
@@ -32,6 +35,7 @@ local function test(argv)
     if word == "-v" or argv[1] ~= "[[" and (word:find "%z%z" or words.may_be_option(word) and after:find "[[%z]") then
       return false
     end
+    if word == "-t" and not after:find "^%d+$" then return false end
     local compares = argv[1] == "[[" and word:find "^%-[nelg][eqt]$" and word ~= "-nt"
     if compares and not (argv[i - 1]:find "^%d+$" and after:find "^%d+$") then return false end
   end
@@ -44,9 +48,9 @@ M.inert = {
   [":"] = always,
   ["true"] = always,
   ["false"] = always,
-  exit = always,
-  ["break"] = always,
-  continue = always,
+  exit = counts,
+  ["break"] = counts,
+  continue = counts,
   test = test,
   ["["] = test,
   ["[["] = test,
@@ -56,11 +60,21 @@ M.inert = {
   end,
 }
 
+---@param argv string[]
+---@return boolean
+local function prints_only(argv)
+  local at = argv[2] == "--" and 3 or 2
+  local format = argv[at] or ""
+  if at == 2 and format:find "^[-%z]" or format:find "%%[%d.$-]*n" then return false end
+  local numeric = format:gsub("%%%%", ""):gsub("%%%-?[%d.]*[sqcb]", ""):find "[%%%z]"
+  return not (numeric and table.concat(argv, " ", at + 1):find "[[%z]")
+end
+
 --- The NAME or NAME=VALUE arguments of a builtin that sets variables. Nil if it is not one; false if not understood.
 ---@param argv string[]
 ---@return string[]|false|nil
 function M.assigned(argv)
-  if argv[1] == "printf" and (argv[2] or ""):find "^[-%z]" and argv[2] ~= "--" then return false end
+  if argv[1] == "printf" and not prints_only(argv) then return false end
   if argv[1] ~= "export" and argv[1] ~= "unset" and argv[1] ~= "read" or not argv[2] and argv[1] ~= "read" then
     return nil
   end

@@ -1,8 +1,8 @@
 --- Takes a command line apart into the things that it would do.
+local arguments = require "luagent.shell.arguments"
 local builtins = require "luagent.shell.builtins"
 local grammar = require "luagent.shell.grammar"
 local paths = require "luagent.policy.paths"
-local programs = require "luagent.shell.programs"
 local tables = require "luagent.tables"
 local words = require "luagent.shell.words"
 local wrappers = require "luagent.shell.wrappers"
@@ -17,6 +17,9 @@ local wrappers = require "luagent.shell.wrappers"
 ---@field recursive? boolean
 ---@field visible? boolean The recursion skips hidden files.
 ---@field implied? boolean A write that allowing the program does not allow: a redirect, or an option's.
+---@field perhaps? boolean A write that may not happen, and so needs no rule, though one may forbid it.
+---@field relinks? boolean It may put links at that path.
+---@field wanted? fun(name: string): boolean Which files the recursion reads.
 ---@field why? string
 
 --- The folders that the shell may be in, as a set. One that is not known is `false`.
@@ -29,6 +32,7 @@ local ANYWHERE = { [false] = true }
 ---@field effects luagent.Effect[]
 ---@field place luagent.ShellPlace
 ---@field by? luagent.Effect
+---@field room integer How much more text may be parsed.
 local Walk = {}
 Walk.__index = Walk
 
@@ -64,26 +68,13 @@ function Walk:sink(cwd, by)
   end
   local function file(access, text, how)
     local path = absolute(text)
-    how = how or {}
-    if
-      text == ""
-      or text == "-" and by
-      or not path and access == "name" and not words.known(text)
-      or paths.streams[path]
-    then
-      return
-    end
-    if how.inside and path and require("luagent.files").kind(absolute(how.inside) or "") ~= "directory" then return end
-    self:add {
-      kind = access,
-      path = path,
-      by = by,
-      recursive = how.recursive,
-      visible = how.visible,
-      implied = how.implied,
-    }
+    -- Opening /dev/stdin again to write would write the file that it reads.
+    local stream = paths.streams[path] and not (access == "write" and path == "/dev/stdin")
+    if stream or text == "" or text == "-" and by or access == "name" and not words.known(text) then return end
+    self:add(tables.merge(how, { kind = access, path = path, by = by }))
   end
-  return { file = file, unknown = function(why) self:unknown(why) end }
+  local function kind(text) return (absolute(text) and require("luv").fs_lstat(absolute(text)) or {}).type end
+  return { file = file, kind = kind, unknown = function(why) self:unknown(why) end }
 end
 
 ---@param assignment string NAME or NAME=VALUE.
@@ -95,7 +86,7 @@ function Walk:set(assignment, argv, cwd)
   if name == "IFS" and argv and argv[1] == "read" or (name == "PAGER" or name == "GIT_PAGER") and value == "cat" then
     return
   end
-  if sort == "magic" or value:find "^%(" then
+  if sort == "magic" or value:find "^%(" or not sort and value:find "%[.*[$`]" then
     return self:unknown(("it sets %s, which changes how the shell works"):format(name))
   end
   if not sort then self:add { kind = "set", argv = tables.join({ name .. "=" .. value }, argv) } end
@@ -107,9 +98,13 @@ end
 ---@param by? luagent.Effect
 ---@return luagent.Folders
 function Walk:text(text, cwd, by)
-  local tree, why = grammar.parse(text)
+  self.room = self.room - #text
+  local tree, why
+  if self.room >= 0 then
+    tree, why = grammar.parse(text)
+  end
   if not tree then
-    self:unknown(why or "")
+    self:unknown(why or "it is nested too deeply")
     return ANYWHERE
   end
   local outer = self.by
@@ -145,7 +140,7 @@ function Walk:run(argv, cwd, by)
   if not argv[1] then return end
   if not words.known(argv[1]) then return self:unknown "the program to run is only known when it runs" end
   local run = self:add { kind = "run", argv = argv, by = by }
-  local name = argv[1]:match "[^/]*$"
+  local name = paths.base(argv[1])
   -- ./env may be any program. It is taken for what it is called, but needs a rule.
   local usual = argv[1] == name or argv[1] == "/bin/" .. name or argv[1] == "/usr/bin/" .. name
   local sink, wrapper, assigned = self:sink(cwd, run), wrappers.known[name], builtins.assigned(argv)
@@ -155,6 +150,12 @@ function Walk:run(argv, cwd, by)
 
   if name == "command" and (argv[2] == "-v" or argv[2] == "-V") then
     run.inert = usual
+  elseif name == "git" and (argv[2] == "--no-pager" or argv[2] == "-C" and argv[3]) then
+    local moves = argv[2] == "-C"
+    local folder = moves and words.known(argv[3]) and (argv[3]:find "^/" and argv[3] or cwd and cwd .. "/" .. argv[3])
+    if moves then self:add { kind = "enter", path = folder, by = run } end
+    run.inert = true
+    self:run(table.move(argv, moves and 4 or 3, #argv, 2, { argv[1] }), not moves and cwd or folder, run)
   elseif wrapper then
     local inner, variables = wrappers.unwrap(name, argv)
     if not inner then return self:unknown(("%s has options that are not understood"):format(name)) end
@@ -198,7 +199,7 @@ function Walk:run(argv, cwd, by)
   elseif (name == "source" or argv[1] == ".") and wrappers.shell_text(argv) ~= true then
     self:unknown(name .. " would run commands that are not in view")
   else
-    programs.describe(name, argv, sink)
+    arguments(name, argv, sink)
   end
 end
 
@@ -215,9 +216,8 @@ end
 function Walk:redirect(redirect, folders)
   local operator, target = redirect.operator, redirect.target
   if target then self:substitutions(target, folders) end
-  if operator:find "^<<" or operator:find "&$" and (target.pattern:find "^%d+%-?$" or target.pattern == "-") then
-    return
-  end
+  if operator:find "^<<" or operator == ">&" and target.pattern:find "^[12-]$" then return end
+  if operator:find "&$" and target.pattern:find "^%d*%-?$" then return self:unknown "it moves descriptors about" end
   for cwd in pairs(folders) do
     local names, sink = {}, self:sink(cwd)
     self.place.cwd = cwd
@@ -328,6 +328,13 @@ end
 
 function kinds.loop(walk, node, folders)
   if node.variable then walk:set(node.variable, nil, false) end
+  for _, word in ipairs(node) do
+    local cwd, values = next(folders), {}
+    if word.pattern then words.expand(word, walk.place, values) end
+    for _, value in ipairs(cwd and values or {}) do
+      walk:sink(cwd or false).file("name", value)
+    end
+  end
   local after = kinds.branches(walk, node, folders)
   if after ~= folders then walk:unknown "it changes folder in a loop" end
   return after, after
@@ -344,11 +351,29 @@ function Walk:node(node, folders)
   return ok, node.redirects and node.redirects[1] and either(failed, folders) or failed
 end
 
+--- Links and patterns were looked up as the files are now, and one part of the line may change that for another.
+function Walk:doubt_changes()
+  local relinked = {}
+  for _, effect in ipairs(self.effects) do
+    if effect.relinks and effect.path then relinked[paths.normal(effect.path)] = effect.by end
+    if self.place.entries_read and effect.kind == "write" and effect.path and paths.base(effect.path):find "^%-" then
+      return self:unknown "it makes a file that a pattern could turn into an option"
+    end
+  end
+  for _, effect in ipairs(next(relinked) and self.effects or {}) do
+    local path = effect.path and #effect.path <= 8192 and effect.path or ""
+    for stop in (path .. "/"):gmatch ".()/" do
+      if (relinked[paths.normal(path:sub(1, stop - 1))] or effect.by) ~= effect.by then effect.path = false end
+    end
+  end
+end
+
 ---@param command string
 ---@param place luagent.ShellPlace
 ---@return luagent.Effect[]
 return function(command, place)
-  local walk = setmetatable({ effects = {}, place = tables.merge(place) }, Walk)
+  local walk = setmetatable({ effects = {}, place = tables.merge(place), room = 16 * #command + 4096 }, Walk)
   walk:text(command, place.cwd)
+  walk:doubt_changes()
   return walk.effects
 end

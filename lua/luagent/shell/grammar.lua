@@ -162,28 +162,29 @@ local rules = {
   ),
 
   redirects = Cg(Ct(blank * (V "redirect" * blank) ^ 0), "redirects"),
-  redirect = "{" * name * "}" * S "<>" * refuse "it opens a descriptor by name" + R "09" ^ 0 * "<<" * -P "<" * expect(
-    Cmt(
-      Carg(1)
-        * C(P "-" ^ -1)
-        * blank
-        * (document_name(P "'", letter) + document_name(P '"', letter) + C(P "\\" ^ -1) * C(letter ^ 1))
-        * boundary,
-      open_document
+  redirect = "{" * name * "}" * S "<>" * refuse "it opens a descriptor by name"
+    + R "09" ^ 1 * "<" * -P "<" * refuse "it moves descriptors about"
+    + R "09" ^ 0 * "<<" * -P "<" * expect(
+      Cmt(
+        Carg(1)
+          * C(P "-" ^ -1)
+          * blank
+          * (document_name(P "'", letter) + document_name(P '"', letter) + C(P "\\" ^ -1) * C(letter ^ 1))
+          * boundary,
+        open_document
+      ),
+      "a plain name for its here-document"
+    )
+    + node(
+      "redirect",
+      (
+        R "09" ^ 0 * Cg(P "<<<" + ">>" + ">|" + ">&" + "<&" + "<>" + S "<>" * -P "(", "operator")
+        + Cg(P "&>>" + "&>", "operator")
+      ) * Cg(expect(-P "!" * blank * V "word", "a file to redirect"), "target")
     ),
-    "a plain name for its here-document"
-  ) + node(
-    "redirect",
-    (
-      R "09" ^ 0 * Cg(P "<<<" + ">>" + ">|" + ">&" + "<&" + "<>" + S "<>" * -P "(", "operator")
-      + Cg(P "&>>" + "&>", "operator")
-    ) * Cg(expect(-P "!" * blank * V "word", "a file to redirect"), "target")
-  ),
 
   word = -P "#"
-    * ("=" * letter * refuse "zsh would look up a word that starts with =") ^ -1
-    * Ct(V "piece" ^ 1)
-    / word_of,
+ * Ct(V "piece" ^ 1) / word_of,
   piece = C((1 - S " \t\n;&|()<>'\"\\$`") ^ 1)
     + "\\\n" * (boundary + refuse "it continues a line in the middle of a word")
     + "\\" * C(1) / M.escape
@@ -191,16 +192,17 @@ local rules = {
     + '"' * Cc "" * V "quoted" ^ 0 * expect(P '"', "a closing quote")
     + "$'" * Cs(((1 - S "'\\") ^ 1 + P "\\n" / "\n" + P "\\t" / "\t") ^ 0) / M.escape * ("'" + refuse "it has escapes in $'...'")
     + '$"' * refuse 'it uses $"..."'
-    + Ct(S "<>" * V "substitution" * Cg(Cc "/dev/stdin", "text"))
+    + Ct(S "<>" * V "substitution" * Cg(Cc "/dev/null", "text"))
+    + "$?" * -P "[" * Cc "0"
     + Ct(V "expansion" * Cg(Cc(true), "splits"))
     + C "$",
-  quoted = C((1 - S '"\\$`') ^ 1) / M.escape + "\\\n" + "\\" * C(S '$`"\\') / M.escape + Ct(
+  quoted = C((1 - S '"\\$`') ^ 1) / M.escape + "\\\n" + "\\" * C(S '$`"\\') / M.escape + "$?" * -P "[" * Cc "0" + Ct(
     #(P "$@" + "${@") * Cg(Cc(true), "splits") * V "expansion"
   ) + Ct(V "expansion") + C(S "\\$") / M.escape,
   expansion = "$((" * ((R "09" + S " +-*/%") ^ 0 * "))" + refuse "it does arithmetic on variables")
     + "$" * V "substitution"
     + "`" * Cmt(Carg(1) * C((1 - P "`") ^ 0) * expect(P "`", "a closing backtick"), in_backticks)
-    + "$" * (parameter * -P "[" + braced) * -P "\\\n"
+    + "$" * (-("#" * (name + S "@*{")) * parameter * -P "[" + braced) * -P "\\\n"
     + "$" * (S "{[~=^+" + parameter + "\\\n") * refuse "it has an expansion that could run a command",
   substitution = "(" * nest(1) * V "list" * expect(P ")", "a )") * nest(-1),
 }

@@ -1,6 +1,6 @@
 --- What a word becomes before a program gets it: braces, the home folder and file patterns are expanded.
+local files = require "luagent.files"
 local paths = require "luagent.policy.paths"
-local uv = require "luv"
 
 local M = {}
 
@@ -68,15 +68,16 @@ local function expand_glob(pattern, place)
   then
     return nil
   end
+  place.entries_read = place.entries_read or 0
   local found, base = { "" }, absolute and "" or place.cwd .. "/"
   for slashes, segment in pattern:gmatch "(/*)([^/]*)" do
     local matches, deeper = bare(segment):find "[*?[]" and paths.segment(segment), {}
     if segment:find "^%*%*" and #found > 0 and not pattern:find "%*%*[^/]*$" then return nil end -- zsh goes to any depth
+    if select(2, segment:gsub("%*+", "")) > 3 then return nil end -- matching could take very long
     for _, prefix in ipairs(found) do
-      local scan = matches and uv.fs_scandir(base .. prefix .. slashes)
       deeper[#deeper + 1] = not matches and prefix .. slashes .. plain(segment) or nil
-      for name in function() return scan and uv.fs_scandir_next(scan) or nil end do
-        place.entries_read = (place.entries_read or 0) + 1
+      for name in files.entries(matches and base .. prefix .. slashes or "", true) do
+        place.entries_read = place.entries_read + 1
         if place.entries_read > MOST_ENTRIES then return nil end
         local visible = name:sub(1, 1) ~= "." or segment:sub(1, 1) == "."
         deeper[#deeper + 1] = visible and name:find(matches --[[@as string]]) and prefix .. slashes .. name or nil
@@ -93,7 +94,7 @@ end
 ---@param out string[]
 function M.expand(word, place, out)
   local patterns = {}
-  if not word.pattern:find "[\\{~*?[%z]" then
+  if not word.pattern:find "[\\{~*?[%z]" and not word.pattern:find "^=[^=~]" then
     out[#out + 1] = word.pattern
   elseif word.splits or not expand_braces(word.pattern, patterns) then
     out[#out + 1] = plain(word.pattern:match "^[^{*?[~%z]*") .. M.SEVERAL
@@ -103,6 +104,7 @@ function M.expand(word, place, out)
       pattern = pattern
         :gsub("%z+", M.UNKNOWN)
         :gsub("^~([^/]*)", function(user) return user == "" and home or M.UNKNOWN end)
+      pattern = pattern:find "^=[^=~]" and M.UNKNOWN or pattern -- zsh looks up the program of that name
       local matches = not bare(pattern):find "[*?[]" and {} or expand_glob(pattern, place)
       if not matches then
         out[#out + 1] = plain(pattern:match "^[^*?[%z]*") .. (pattern:find "^[*?[]" and M.SEVERAL or M.UNKNOWN)

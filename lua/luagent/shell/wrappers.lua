@@ -36,7 +36,7 @@ M.shells = tables.set "sh bash dash zsh ksh"
 --- Programs and builtins that run text, or change what later commands mean, in ways that we do not follow.
 M.opaque = tables.set [[
   alias bind compgen complete declare enable fc getopts hash history jobs let local mapfile readarray readonly shopt trap
-  typeset setopt emulate zmodload autoload noglob nocorrect repeat su runuser chroot flock watch script strace ltrace
+  shift return typeset setopt emulate zmodload autoload noglob nocorrect repeat su runuser chroot flock watch script strace ltrace
   nsenter unshare taskset chrt setpriv prlimit parallel fish csh tcsh coproc if while until for case function { ! ]]
 
 --- The command that a wrapper runs, and the variables that it sets. Nil if its arguments are not understood.
@@ -116,6 +116,7 @@ function M.find(argv, sink)
     end
   end
   touch "read"
+  if at > 2 and tables.set(argv)["-L"] or tables.set(argv)["-follow"] then sink.file("read", words.UNKNOWN) end
   while argv[at] do
     local word = argv[at]
     if words.may_be_option(word) or word == "-files0-from" or word == "--" or word:find "^%-[DO]" then

@@ -125,19 +125,25 @@ end
 ---@param header? string[]
 function M.table(rows, header)
   local widths = {}
-  rows = tables.join({ header }, rows)
+  rows = tables.map(tables.join({ header }, rows), function(row)
+    local cells = {}
+    for i = 1, math.max(0, table.unpack(tables.keys(row))) do
+      cells[i] = row[i] == nil and "" or tostring(row[i])
+    end
+    return cells
+  end)
   for _, row in ipairs(rows) do
     for i, cell in ipairs(row) do
       widths[i] = math.max(widths[i] or 0, select(2, screen.fit(cell)))
     end
   end
-  for _, row in ipairs(rows) do
+  for number, row in ipairs(rows) do
     local cells = {}
     for i, cell in ipairs(row) do
       local shown, width = screen.fit(cell)
       cells[i] = shown .. (" "):rep(i < #row and widths[i] - width or 0)
     end
-    M.print(screen.fit(table.concat(cells, "  "), screen.columns()), row == header and "bold" or nil)
+    M.print(screen.fit(table.concat(cells, "  "), screen.columns()), header and number == 1 and "bold" or nil)
   end
 end
 
