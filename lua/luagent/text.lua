@@ -5,14 +5,8 @@ local M = {}
 
 --- Text that cannot control a terminal: control characters but for tab and newline, and those that reorder
 --- text, are shown as escapes.
----@param text string
----@return string
-function M.printable(text)
-  ---@param character string
-  local function escape(character) return ("\\u{%x}"):format(utf8.codepoint(character)) end
-  text = core.scrub(text):gsub("\r\n", "\n"):gsub("[\0-\8\11-\31\127]", escape):gsub("\xC2[\x80-\x9F]", escape)
-  return (text:gsub("\xE2\x80[\xAA-\xAE]", escape):gsub("\xE2\x81[\xA6-\xA9]", escape))
-end
+---@type fun(text: string): string
+M.printable = core.printable
 
 ---@param text string
 ---@return string

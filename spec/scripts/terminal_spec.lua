@@ -7,14 +7,11 @@ local project = require "spec.support.project"
 local function terminal(p, columns, args, env)
   local socket = p.model.home .. "/tmux"
   local function tmux(...)
-    return agent.exec(
-      { "tmux", "-u", "-S", socket, ... },
-      {
-        cwd = p.dir,
-        clear_env = true,
-        env = p:env(h.merge({ LANG = "C.UTF-8", ASAN_OPTIONS = "detect_leaks=0" }, env)),
-      }
-    ).stdout
+    return agent.exec({ "tmux", "-u", "-S", socket, ... }, {
+      cwd = p.dir,
+      clear_env = true,
+      env = p:env(h.merge({ LANG = "C.UTF-8", ASAN_OPTIONS = "detect_leaks=0" }, env)),
+    }).stdout
   end
   tmux(
     "new-session",

@@ -123,3 +123,8 @@ describe("json", function()
     assert.equal(95, count)
   end)
 end)
+
+it("printable text has nothing that controls a terminal", function()
+  local shown = require("luagent.text").printable "a\r\n\tb\rc\0\27[\u{9b}\u{202e}é\xFF"
+  assert.equal("a\n\tb\\u{d}c\\u{0}\\u{1b}[\\u{9b}\\u{202e}é\u{FFFD}", shown)
+end)

@@ -89,10 +89,11 @@ static int l_event(lua_State *L) {
   return 3;
 }
 
-/* message(turn) returns the next one and its event's name unless that is "message"; false and the line
- * (and the limit that it passes) if that does not parse; nothing if there is none now. */
+/* message(turn, with_line) returns the next one, and its event's name or, for a plain one, nil and its line;
+ * false and the line (and the limit that it passes) if that does not parse; nothing if there is none now. */
 static int l_message(lua_State *L) {
   struct record message;
+  bool with_line = lua_toboolean(L, 3);
   size_t error_at = 0;
   if (!connection_next_message(check(L), check_id(L, 2), &message)) return 0;
   if (!json_push(L, message.text, message.len, true, &error_at)) {
@@ -102,7 +103,12 @@ static int l_message(lua_State *L) {
     lua_pushstring(L, too_deep ? PROTOCOL_TOO_DEEP : NULL);
     return 3;
   }
-  if (message.kind == EVENT_MESSAGE) return 1;
+  if (message.kind == EVENT_MESSAGE && !with_line) return 1;
+  if (message.kind == EVENT_MESSAGE) {
+    lua_pushnil(L);
+    lua_pushlstring(L, message.text, message.len);
+    return 3;
+  }
   lua_pushstring(L, event_names[message.kind]);
   return 2;
 }

@@ -27,6 +27,33 @@ static int l_scrub(lua_State *L) {
   return 1;
 }
 
+static bool controls_terminal(uint32_t point) {
+  return (point < ' ' && point != '\t' && point != '\n') || (point >= 0x7F && point < 0xA0) ||
+         (point >= 0x202A && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+}
+
+/* printable(text): see text.lua. */
+static int l_printable(lua_State *L) {
+  l_scrub(L);
+  size_t len = 0, kept = 0;
+  const char *text = lua_tolstring(L, -1, &len);
+  luaL_Buffer out;
+  luaL_buffinit(L, &out);
+  for (size_t at = 0, width = 0; at < len; at += width) {
+    uint32_t point = (unsigned char)text[at];
+    width = point < 0x80 ? 1 : utf8_decode(text + at, len - at, &point);
+    if (!controls_terminal(point)) continue;
+    char escape[16] = "";
+    if (point != '\r' || text[at + 1] != '\n') snprintf(escape, sizeof escape, "\\u{%x}", point);
+    luaL_addlstring(&out, text + kept, at - kept);
+    luaL_addstring(&out, escape);
+    kept = at + width;
+  }
+  luaL_addlstring(&out, text + kept, len - kept);
+  luaL_pushresult(&out);
+  return 1;
+}
+
 /* uuid() returns a random (version 4) UUID. */
 static int l_uuid(lua_State *L) {
   static const char hex[] = "0123456789abcdef";
@@ -79,6 +106,10 @@ static int l_fit(lua_State *L) {
 }
 
 void core_open_text(lua_State *L) {
-  core_register(L, (const luaL_Reg[]){
-                       {"fit", l_fit}, {"hash", l_hash}, {"scrub", l_scrub}, {"uuid", l_uuid}, {NULL, NULL}});
+  core_register(L, (const luaL_Reg[]){{"printable", l_printable},
+                                      {"fit", l_fit},
+                                      {"hash", l_hash},
+                                      {"scrub", l_scrub},
+                                      {"uuid", l_uuid},
+                                      {NULL, NULL}});
 }

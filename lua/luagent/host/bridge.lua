@@ -1,4 +1,5 @@
 --- Calls and conversations for a host that speaks JSON text.
+local core = require "luagent.core"
 local errors = require "luagent.errors"
 local json = require "luagent.json"
 local tables = require "luagent.tables"
@@ -64,10 +65,15 @@ end
 function M.relay(stream, on_message)
   local _ <close> = stream
   local text = "null"
+  stream.relayed = on_message ~= nil
   for msg in stream do
     if on_message or msg.type == "result" then
-      msg.text = msg.text
-      text = json.encode(msg)
+      local line = msg.type ~= "result" and stream.line and core.scrub(stream.line)
+      local derived = not rawget(msg, "text") and msg.text
+      if not line then msg.text = msg.text end
+      text = line and derived and '{"text":' .. json.encode(derived) .. "," .. line:sub(line:find "{" + 1)
+        or line
+        or json.encode(msg)
       if on_message then on_message(text) end
     end
   end

@@ -259,19 +259,16 @@ function M.new(options, settings)
     settings.size, settings.max_memory_mb, settings.idle_timeout = 1, math.huge, 1e9
   end
 
-  local self = setmetatable(
-    {
-      options = options,
-      settings = settings,
-      spent = 0,
-      paused_until = 0,
-      pause = 1,
-      count = 0,
-      uncounted = {},
-      counted = {},
-    },
-    Pool
-  )
+  local self = setmetatable({
+    options = options,
+    settings = settings,
+    spent = 0,
+    paused_until = 0,
+    pause = 1,
+    count = 0,
+    uncounted = {},
+    counted = {},
+  }, Pool)
   self.processes = require("luagent.pool.processes").new(options, settings)
   self.disown = settings.detached and function() end or task.own(self)
   function self.processes.on_retry(notice)

@@ -29,6 +29,8 @@ local BURST = 1024
 ---@field api_error? string
 ---@field cost? number
 ---@field calls table<string, { name: string, input?: table }> By tool use id. Only a command keeps its input.
+---@field relayed? boolean Its reader wants JSON, so `line` is kept.
+---@field line? string The latest message as the CLI wrote it, unless we have changed it.
 ---@field heard? boolean Some message has come.
 ---@field decisions table[]
 ---@field tally? luagent.Tally
@@ -156,9 +158,9 @@ end
 function Stream:next()
   local connection = self.connection
   while not self.over do
-    local burst, native, turn, msg, kind, limit = self.burst, connection.native, self.turn, nil, nil, nil
+    local burst, native, turn, msg, kind, detail = self.burst, connection.native, self.turn, nil, nil, nil
     if turn and native and burst < BURST then
-      msg, kind, limit = native:message(turn)
+      msg, kind, detail = native:message(turn, self.relayed)
     end
     if burst == BURST then
       self.burst = 0
@@ -168,9 +170,12 @@ function Stream:next()
       if kind == "result" then return conclude(self, msg) end
       if kind then msg.type = "interim_result" end
       local observe = observers[msg.type]
-      if not (observe and observe(self, msg)) then return msg end
-    elseif limit then
-      raise(self, errors.new("limit", limit))
+      if not (observe and observe(self, msg)) then
+        self.line = detail
+        return msg
+      end
+    elseif detail then
+      raise(self, errors.new("limit", detail))
     elseif msg == false then
       self.session:log_junk(kind or "")
     elseif self.failure or connection.failure then

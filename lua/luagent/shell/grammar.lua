@@ -183,8 +183,7 @@ local rules = {
       ) * Cg(expect(-P "!" * blank * V "word", "a file to redirect"), "target")
     ),
 
-  word = -P "#"
- * Ct(V "piece" ^ 1) / word_of,
+  word = -P "#" * Ct(V "piece" ^ 1) / word_of,
   piece = C((1 - S " \t\n;&|()<>'\"\\$`") ^ 1)
     + "\\\n" * (boundary + refuse "it continues a line in the middle of a word")
     + "\\" * C(1) / M.escape
