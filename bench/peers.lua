@@ -31,7 +31,7 @@ function M.warm()
     "prompt to result, warm",
     "ms",
     1,
-    function(side) return 1000 * rig.median(run(side, { "warm", "21" }).samples) end
+    function(side) return 1000 * rig.median(run(side, { "warm", "41" }).samples) end
   )
 end
 

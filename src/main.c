@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "luagent.h"
@@ -63,7 +64,10 @@ int main(int argc, char **argv) {
   luagent_status status = luagent_wait(made, luagent_command(made, argc, argv, on_done, &exit_code));
   if (status != LUAGENT_OK && status != LUAGENT_CANCELLED)
     on_log(NULL, LUAGENT_LOG_ERROR, luagent_error(made));
-  runtime = NULL;
-  luagent_free(made);
+  /* Every tool call waits for a hook to exit, and it has nothing to tidy that exiting does not. */
+  if (argc != 3 || strcmp(argv[1], "hook") != 0) {
+    runtime = NULL;
+    luagent_free(made);
+  }
   return stopped_by ? 128 + stopped_by : exit_code;
 }

@@ -1,6 +1,5 @@
 --- Answers the CLI's hook and permission requests from a script's options. It knows no session, so the same
 --- object serves a script, a command hook and a spec.
-local approval = require "luagent.approval"
 local chains = require "luagent.hooks.chain"
 local errors = require "luagent.errors"
 local events = require "luagent.hooks.events"
@@ -211,7 +210,7 @@ end
 ---@param ctx table
 ---@return table answer, luagent.Verdict verdict
 function Guard:on_permission(request, ctx)
-  local verdict = self:fail_closed("PermissionRequest", request, approval, self, request, ctx)
+  local verdict = self:fail_closed("PermissionRequest", request, require "luagent.approval", self, request, ctx)
   verdict.interrupt = verdict.interrupt or verdict.stop ~= nil or nil
   return verdicts.permission(verdict), verdict
 end

@@ -2,7 +2,6 @@
 local errors = require "luagent.errors"
 local events = require "luagent.hooks.events"
 local json = require "luagent.json"
-local matchers = require "luagent.hooks.matcher"
 local names = require "luagent.names"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
@@ -47,7 +46,7 @@ local function compile_event(event, hooks)
   for i, hook in ipairs(hooks) do
     local path = ("hooks.%s[%d]"):format(event, i)
     hook = typecheck.settings(type(hook) == "function" and { run = hook } or hook, hook_fields, path)
-    local matches, only = matchers.compile(event, hook.matcher)
+    local matches, only = require("luagent.hooks.matcher").compile(event, hook.matcher)
     local timeout = hook.timeout or M.DEFAULT_TIMEOUT
     chain.links[i] = {
       name = hook.name or path,

@@ -79,6 +79,10 @@ function Processes:prepare(slot, work)
     slot.state, slot.idle_since = "idle", core.now()
     if not ok then self:retire(slot) end
     if not ok and slot.jobs == 0 then self:serve(slot.kind, nil, err) end
+    -- With nobody waiting, this has the CLI gather now what its next prompt needs. It calls no model.
+    if ok and not (self.line[self.line.first] or slot.session.deck) then
+      slot.session.connection:send_request { subtype = "get_context_usage", detail = "summary" }
+    end
     task.notify(self.idled)
     self:dispatch()
   end)
