@@ -100,7 +100,8 @@ LUAGENT_API struct lua_State *luagent_lua(luagent *runtime);
 /* ---- Running Lua. `done` may be NULL: a failure is then logged. ---- */
 
 /* The value is what the chunk returns, or null if that is not JSON. With a `name`, which may be NULL, the Lua
- * value is also stored in that global. Modules beside a file can be required. */
+ * value is also stored in that global. Modules beside a file can be required. A chunk or a call is a task: a
+ * session that it opens closes when it ends, unless that is made with { detached = true }. */
 LUAGENT_API luagent_id luagent_load_file(luagent *runtime, const char *path, const char *name,
                                          luagent_done_fn done, void *data);
 LUAGENT_API luagent_id luagent_load_string(luagent *runtime, const char *code, const char *name,
@@ -123,7 +124,8 @@ LUAGENT_API luagent_status luagent_register(luagent *runtime, const char *name, 
                                             void *data);
 
 /* Registers a function and adds it, as mcp__host__NAME, to the tools of every query and session that this
- * header starts. Scripts find that server in `agent.host_tools`. Arguments are checked against `schema`. */
+ * header starts from then on. Scripts find that server in `agent.host_tools`. Arguments are checked against
+ * `schema`. */
 LUAGENT_API luagent_status luagent_register_tool(luagent *runtime, const char *name, const char *description,
                                                  const char *schema, luagent_function function, void *data);
 
@@ -179,10 +181,10 @@ LUAGENT_API int luagent_step(luagent *runtime, int budget_ms);
 
 /* ---- From any thread or signal handler, until luagent_free begins ---- */
 
-/* Makes luagent_run return and the descriptor readable. */
+/* Makes luagent_run return, the next one if none is running, and the descriptor readable. */
 LUAGENT_API void luagent_wakeup(luagent *runtime);
 
-/* Cancels every operation. The runtime stays usable. */
+/* Cancels every operation that has been started. The runtime stays usable. */
 LUAGENT_API void luagent_interrupt(luagent *runtime);
 
 #ifdef __cplusplus

@@ -61,7 +61,9 @@ int main(int argc, char **argv) {
   luagent_on_log(made, on_log, NULL);
 
   int exit_code = 1;
-  luagent_status status = luagent_wait(made, luagent_command(made, argc, argv, on_done, &exit_code));
+  luagent_id command = luagent_command(made, argc, argv, on_done, &exit_code);
+  if (stopped_by) luagent_interrupt(made);
+  luagent_status status = luagent_wait(made, command);
   if (status != LUAGENT_OK && status != LUAGENT_CANCELLED)
     on_log(NULL, LUAGENT_LOG_ERROR, luagent_error(made));
   /* Every tool call waits for a hook to exit, and it has nothing to tidy that exiting does not. */

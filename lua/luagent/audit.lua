@@ -9,7 +9,7 @@ local text = require "luagent.text"
 
 local M = {}
 
-local FORMAT, TIMEOUT = 1, 30
+local FORMAT, TIMEOUT, OTHERS = 1, 30, tonumber("077", 8)
 
 ---@class luagent.AuditRecord
 ---@field v integer The version of the format.
@@ -48,7 +48,7 @@ function M.open(target)
   local ok, file = pcall(files.appender, target)
   if not ok then errors.raise("options", "cannot open the audit log: %s", errors.text(file)) end
   local stat = require("luv").fs_fstat(file.fd)
-  if stat.type == "file" and stat.mode & 7 ~= 0 then require("luv").fs_fchmod(file.fd, stat.mode & ~7) end
+  if stat.type == "file" and stat.mode & OTHERS ~= 0 then require("luv").fs_fchmod(file.fd, stat.mode & ~OTHERS) end
   self.file, self.sink = file, function(record) file:add(json.encode(record) .. "\n") end
   return self
 end

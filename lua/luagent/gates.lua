@@ -15,7 +15,7 @@ M.TIMEOUT = 30
 ---@field options luagent.Options
 ---@field report luagent.Report
 ---@field place { root: string, home?: string, remote?: boolean }
----@field list { name: string, judge: fun(event: table, input: table, ctx: table): luagent.Decision, string? }[]
+---@field list { name: string, judge: fun(event: table, input: table, ctx: table): luagent.Decision, string?, boolean? }[]
 ---@field unasked? table<string, luagent.Policy> By mode.
 local Gates = {}
 Gates.__index = Gates
@@ -61,7 +61,7 @@ function M.new(options, report, place, complete)
 end
 
 ---@param name string
----@param judge fun(event: table, input: table, ctx: table): luagent.Decision, string?
+---@param judge fun(event: table, input: table, ctx: table): luagent.Decision, string?, boolean?
 function Gates:add(name, judge) table.insert(self.list, { name = name, judge = judge }) end
 
 ---@param event table
@@ -77,14 +77,17 @@ end
 ---@param input table
 ---@param ctx table
 ---@param trail? table[]
+---@param answered? boolean The prompt is over, so what cannot be judged cannot be asked about.
 ---@return luagent.Verdict
-function Gates:judge(event, input, ctx, trail)
+function Gates:judge(event, input, ctx, trail, answered)
   local total = verdicts.new {}
   local function consult(name, judge)
     local attempt = task.attempt(M.TIMEOUT, true, judge, event, json.copy(input), ctx)
     local decision, reason = "deny", ("Blocked, because the %s failed."):format(name)
     if attempt.ok then
-      decision, reason = attempt:await()
+      local unclear
+      decision, reason, unclear = attempt:await()
+      if unclear and answered then decision = "deny" end
     else
       self.report(name, attempt.error, attempt.traceback)
     end

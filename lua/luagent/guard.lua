@@ -158,7 +158,9 @@ end
 ---@param trail? table[]
 function Guard:recheck(event, ctx, verdict, trail)
   if not (self.gates and verdict.updated_input and verdict.behavior == "allow") then return end
-  local judged = self.gates:judge(event, verdict.updated_input, ctx, trail)
+  local encode = require("luagent.json").encode
+  local changed = encode(verdict.updated_input) ~= encode(event.tool_input)
+  local judged = self.gates:judge(event, verdict.updated_input, ctx, trail, changed)
   verdicts.add(verdict, judged.behavior == "deny" and judged or verdicts.new { updated_input = judged.updated_input })
 end
 

@@ -24,6 +24,7 @@ local parts = {
   permission = { "permission" },
   is_error = { "errors", "is" },
   spawn = { "task", "spawn" },
+  shield = { "task", "shield" },
   sleep = { "task", "sleep" },
   now = { "core", "now" },
   all = { "task.group", "all" },

@@ -18,6 +18,7 @@ agent.remote = require "luagent.remote"
 agent.permission = require "luagent.permission"
 agent.is_error = require("luagent.errors").is
 agent.spawn = require("luagent.task").spawn
+agent.shield = require("luagent.task").shield
 agent.sleep = require("luagent.task").sleep
 agent.all = require("luagent.task.group").all
 agent.race = require("luagent.task.group").race

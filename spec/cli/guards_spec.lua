@@ -39,6 +39,8 @@ describe("a policy", function()
     local policy = agent.policy { ask = { "Bash(touch ok)" }, deny = { "Bash(touch x)" } }
     local function rewrite() return rewriting "touch x" end
     assert.is_false(h.call(h.bash "touch ok", { policy = policy, can_use_tool = rewrite }):has "x")
+    local function obscure() return rewriting "c=touch; $c x" end
+    assert.is_false(h.call(h.bash "touch ok", { policy = policy, can_use_tool = obscure }):has "x")
     assert.is_false(h.call(h.bash "touch ok", { policy = policy, hooks = { PermissionRequest = rewrite } }):has "x")
     assert.is_true(
       h.call(h.bash "touch ok", { policy = policy, can_use_tool = function() return rewriting "touch y" end }):has "y"
@@ -233,7 +235,7 @@ describe("the audit log", function()
       { log[4].permission_decision.decision, log[6].agent_type, log[7].final_input.command, log[1].v }
     )
     assert.is_number(log[2].duration_ms)
-    assert.equal(0, require("luv").fs_stat(path).mode & 7)
+    assert.equal(0, require("luv").fs_stat(path).mode & 63)
   end)
 
   it("blocks a call that it cannot record", function()

@@ -113,11 +113,14 @@ describe("the package", function()
   end)
 
   it("is a module for stock Lua, from the prefix and from the rock", function()
-    sh "moved/bin/luagent new app"
+    sh "moved/bin/luagent new app && cp app/spec/{agent,again}_spec.lua"
     for _, tree in ipairs { "moved", "rocks" } do
       local stock = ("cd app; LUA_CPATH='%s/%s/lib/lua/5.4/?.so;;' lua5.4 "):format(work, tree)
       assert.equal("Hello.\n", sh(stock .. [[-e 'print(require("luagent").run("hi").text)']]))
-      h.contains(sh(stock .. "$(command -v busted)"), "3 successes / 0 failures")
+      local interrupted =
+        [[-e 'local a = require "luagent" io.popen "sleep 0.2; kill -INT $PPID" print(pcall(a.sleep, 9)) a.sleep(0.01)']]
+      h.contains(sh(stock .. interrupted), "interrupted")
+      h.contains(sh(stock .. "$(command -v busted)"), "6 successes / 0 failures")
     end
   end)
 end)

@@ -52,7 +52,7 @@ static void check_lua(luagent *runtime) {
                       "require('luagent').sleep(0.02)") == LUAGENT_OK);
   CHECK(!strcmp(logged, "3 in luv"));
   CHECK(luagent_load_file(runtime, NULL, NULL, NULL, NULL) == LUAGENT_INVALID &&
-        luagent_set_option(runtime, "nope", "x") == LUAGENT_INVALID);
+        luagent_set_option(runtime, "no memory", "x") == LUAGENT_INVALID);
   CHECK(lua_getglobal(luagent_lua(runtime), "app") == LUA_TTABLE);
   lua_pop(luagent_lua(runtime), 1);
 }
@@ -100,6 +100,7 @@ static void check_idle(luagent *runtime) {
 int main(void) {
   luagent *runtime = luagent_new();
   luagent_on_log(runtime, on_log, NULL);
+  luagent_interrupt(runtime);
   check_lua(runtime);
   check_functions(runtime);
   check_session(runtime);

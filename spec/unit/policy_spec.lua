@@ -1,36 +1,8 @@
 local agent = require "luagent"
 local h = require "spec.support.helpers"
-local uv = require "luv"
+local rig = require "spec.support.policy"
 
-local outside = h.folder { ["secret.txt"] = "", [".env"] = "" }
-local root = h.folder {
-  [".env"] = "",
-  ["src/a.c"] = "",
-  ["src/sub/b.c"] = "",
-  ["docs/x.md"] = "",
-  ["conf/.env"] = "",
-  ["Makefile"] = "",
-}
-uv.fs_symlink(outside, root .. "/src/out")
-uv.fs_symlink(root .. "/.env", root .. "/docs/innocent")
-uv.fs_symlink(outside .. "/new.txt", root .. "/src/dangling")
-uv.fs_symlink("loop", root .. "/src/loop")
-
-local function decides(policy, expected, tool, input)
-  local decision, reason = policy:check(tool, input, { cwd = root, home = outside })
-  assert(
-    decision == expected,
-    ("%s %s: wanted %s, got %s (%s)"):format(tool, agent.json.encode(input), expected, decision, reason)
-  )
-  return reason
-end
-
--- One command a line; ⏎ stands for a newline inside one.
-local function commands(policy, expected, lines)
-  for line in lines:gmatch "%s*([^\n]*%S)" do
-    decides(policy, expected, "Bash", { command = line:gsub("⏎", "\n"):gsub("OUT", outside) })
-  end
-end
+local root, outside, decides, commands = rig.root, rig.outside, rig.decides, rig.commands
 
 describe("a policy", function()
   it("lets deny beat ask beat allow, and names the rule", function()
@@ -203,7 +175,7 @@ describe("a rule on paths", function()
       cat src/*.c > src/all
       cd src && echo x > a 2>/dev/null
       grep -rn .env src/sub
-      rg KEY
+      rg KEY src/sub
       cp Makefile src/
       sed -i s/a/b/ src/a.c
       rm -r src/sub]]
@@ -376,6 +348,7 @@ describe("the presets:", function()
       "deny",
       "ls > x\ncat OUT/secret.txt\ncat src/out/secret.txt\nuniq Makefile x\ngit branch -D main\nrg --pre sh x\ngit diff --no-index OUT/secret.txt x"
     )
+    commands(policy, "deny", "sort -o - Makefile")
     decides(policy, "deny", "Write", { file_path = "x" })
     decides(policy, "deny", "WebFetch", { url = "https://example.com" })
   end)
@@ -390,95 +363,5 @@ describe("the presets:", function()
     )
     decides(policy, "allow", "Write", { file_path = "docs/new" })
     decides(policy, "deny", "Write", { file_path = "docs/.claude/settings.json" })
-  end)
-end)
-
-describe("what a program's own options can do:", function()
-  local open = agent.policy.confined(root, { deny = { "Read(.env)", "Edit(src/a.c)" } })
-
-  it("nothing runs, and no file is reached, by a side door", function()
-    commands(
-      open,
-      "deny",
-      [=[
-      echo x < Makefile > /dev/stdin
-      echo x 1< OUT/secret.txt > /dev/stdout
-      echo x < Makefile >&0 > /dev/stdout
-      sed -l 5 '1e pwn' Makefile
-      grep -r --exclude-dir node_modules KEY
-      git grep -e -- -e hello -Opwn
-      git log --decorate-refs -- --output=OUT/new
-      rg -r -- --pre=pwn hello Makefile
-      exit 'path[$(pwn)]'
-      COLUMNS='path[$(pwn)]'
-      [[ -t 'path[$(pwn)]' ]]
-      x='path[$(pwn)]'; : "$#path[x]"
-      printf %d 'path[$(pwn)]'
-      awk -- $(echo 'BEGIN{system("pwn")}')
-      git diff -- /dev/null "$(echo OUT/secret.txt)"
-      touch ./-Opwn; git grep -e hello -*
-      mv docs d2; cat d2/innocent
-      cp -t docs Makefile .env
-      cp -r docs/. src
-      cp -rT docs src
-      git show feat/x:.env
-      git diff --no-index docs .
-      diff -N --from-file=. docs
-      grep -R x src
-      find -L src
-      cp -rL src docs/c
-      sed -i.json p .mcp
-      mv -b --suffix=.json Makefile .mcp
-      echo x > .env
-      jq -n 'import "c" as $c {search:".."}; $c'
-      cat ""=ls]=]
-    )
-    local dry = agent.policy(require("luagent.policy.presets").changes_nothing)
-    commands(dry, "deny", "echo x | xargs sed --\necho a b | xargs uniq")
-    commands(
-      agent.policy { allow = { "Bash" }, deny = { "Read(.env)" } },
-      "deny",
-      'od "$PWD/.env"\npwn "$PWD/.env"\nfor f in .env; do pwn $f; done'
-    )
-  end)
-
-  it(
-    "everyday uses are approved",
-    function()
-      commands(
-        open,
-        "allow",
-        [=[
-      mv docs/x.md .
-      [ $? -eq 0 ] && [[ $? -eq 0 ]]
-      awk '/foo|filesystem/ {printf "%s\tok\n", $1}' Makefile
-      sed -e 's/[[:space:]]*$//' -e 's/[^/]*$//' Makefile
-      git --no-pager log -3 --stat -- src; git -C src status
-      jq --arg p /api '.x' Makefile
-      printf '%d of %s\n' 3 four
-      grep -rn --include=*.c hello .
-      grep -rn --exclude=.env hello conf]=]
-      )
-    end
-  )
-
-  it("a deny rule of any shape ignores the order of options", function()
-    for rule, command in pairs {
-      ["rm -rf /"] = "rm -fr /",
-      ["rm -rf /*"] = "rm -fr /x",
-      ["git push --force*"] = "git push origin --force",
-      ["git push * --force"] = "git push --force origin",
-    } do
-      commands(agent.policy { deny = { ("Bash(%s)"):format(rule) } }, "deny", command)
-    end
-    commands(agent.policy { deny = { "Bash(rm -rf /)" } }, "pass", "rm -rf build")
-  end)
-
-  it("a line that would be judged again and again is refused", function()
-    local command = "true"
-    for _ = 1, 10 do
-      command = "cd /a||cd /b||cd /c||cd /d||cd /e; eval " .. (#command < 2000 and agent.remote.quote(command) or "x")
-    end
-    decides(open, "deny", "Bash", { command = command })
   end)
 end)

@@ -169,3 +169,12 @@ describe("exec", function()
     assert.equal("", agent.exec({ "sh", "-c", "yes | head -c 0" }).stderr)
   end)
 end)
+
+it("a generator that fails can still wait in its clean-up", function()
+  local closed
+  local ok, err = pcall(coroutine.wrap(function()
+    local _ <close> = setmetatable({}, { __close = function() closed = not agent.sleep(0.01) end })
+    error("boom", 0)
+  end))
+  assert.same({ false, "boom", true }, { ok, err, closed })
+end)

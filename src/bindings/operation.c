@@ -38,6 +38,7 @@ static luagent_id start(luagent *runtime, struct entry entry, struct operation w
   if (runtime->doomed) return runtime_refuse(runtime, LUAGENT_CANCELLED, "the runtime is being freed");
   struct operation *operation = malloc(sizeof *operation);
   if (!operation) return runtime_refuse(runtime, LUAGENT_NO_MEMORY, "not enough memory");
+  if (!runtime->operations) atomic_store(&runtime->interrupted, false); /* it was not meant for this one */
   *operation = wanted;
   operation->id = entry.id = ++runtime->last_id;
   operation->next = runtime->operations;
@@ -45,7 +46,7 @@ static luagent_id start(luagent *runtime, struct entry entry, struct operation w
   runtime->pending += !wanted.background;
   runtime->depth++;
   luagent_status status = runtime_enter(runtime, &entry);
-  if (status != LUAGENT_OK) take(runtime, entry.id, &wanted);
+  if (status != LUAGENT_OK && !take(runtime, entry.id, &wanted)) status = LUAGENT_OK; /* `done` has had it */
   runtime_leave(runtime);
   return status == LUAGENT_OK ? entry.id : status;
 }

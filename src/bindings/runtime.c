@@ -79,7 +79,8 @@ static luagent_status protect(luagent *runtime, lua_CFunction function, void *ar
   luagent_status status = LUAGENT_OK;
   if (lua_pcall(L, 2, 0, top + 1) != LUA_OK) {
     const char *why = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "unknown error";
-    status = runtime_refuse(runtime, strstr(why, " memory") ? LUAGENT_NO_MEMORY : LUAGENT_INVALID, why);
+    bool starved = strstr(why, "not enough memory") || strstr(why, "out of memory");
+    status = runtime_refuse(runtime, starved ? LUAGENT_NO_MEMORY : LUAGENT_INVALID, why);
   }
   lua_settop(L, top);
   return status;

@@ -181,6 +181,7 @@ end
 
 function M.session_call(id, method, arguments, _, session_id)
   require_text(method, "the method")
+  if method == "query" then error("use luagent_session_query", 0) end
   start_on_session(id, session_id, function(session) return bridge "call"(":" .. method, arguments, session) end)
 end
 

@@ -167,6 +167,9 @@ function Mock:close()
 end
 Mock.__close = Mock.close
 
+-- Stock Lua has no task to close it.
+function Mock:__gc() return self.server and not self.settings.home and pcall(files.remove, self.home) end
+
 --- Has every query that names no model of its own use the one that a file returns. $LUAGENT_MOCK_HOME names a
 --- home folder to keep.
 ---@param path string

@@ -63,6 +63,7 @@ end
 ---@param ctx? { cwd?: string, root?: string, home?: string } Functions in the policy get this too.
 ---@return luagent.Decision
 ---@return string reason
+---@return boolean? unclear It asks because it cannot judge the call.
 function Policy:check(tool_name, input, ctx)
   typecheck.check(tool_name, "string", "the tool's name")
   return judge(self, require("luagent.builtin").aliases[tool_name] or tool_name, input or {}, situate(self, ctx))

@@ -111,6 +111,17 @@ function Case:forbids(rules, effect)
   end
 end
 
+--- A write may replace a link and not its target, and mkdir makes each folder on the way.
+---@param set luagent.PathSet
+---@param path string
+---@return boolean
+function Case:stays_within(set, path)
+  local climbed = path:match "^(.*)/%.%.%f[/%z]"
+  local folder = paths.real(path:match "^(.*)/[^/]" or "/", self.links)
+  if not folder or climbed and climbed ~= "" and not uv.fs_stat(climbed) then return false end
+  return set:match(paths.normal(folder .. "/" .. paths.base(path))) ~= nil
+end
+
 --- The allow rule for a path, and whether there is any that limits this access to some paths.
 ---@param effect luagent.Effect
 ---@return luagent.Rule?, boolean limited
@@ -123,6 +134,13 @@ function Case:allows_path(effect)
     end
     real = real or sets[name] and effect.path and paths.real(effect.path, self.links)
     local rule = real and sets[name] and sets[name]:match(real)
+    if
+      rule
+      and effect.kind == "write"
+      and not self:stays_within(sets[name], effect.path --[[@as string]])
+    then
+      rule = nil
+    end
     if rule then return rule, true end
     limited = limited or sets[name] ~= nil
   end
@@ -204,7 +222,7 @@ end
 ---@param tool string
 ---@param input table
 ---@param ctx table With `cwd`, `root` and `home`.
----@return luagent.Decision, string reason
+---@return luagent.Decision, string reason, boolean? unclear
 function M.judge(policy, tool, input, ctx)
   local known = builtin.tools[tool] or {}
   local case = setmetatable(
@@ -239,7 +257,8 @@ function M.judge(policy, tool, input, ctx)
     doubt = doubt or effect.why and "the command cannot be judged, as " .. effect.why
   end
   if doubt and policy.default == "deny" then return "deny", doubt end
-  if asked or doubt then return "ask", asked or doubt end
+  if doubt then return "ask", asked or doubt, true end
+  if asked then return "ask", asked end
   if not approval then return policy.default, ("no rule allows %s"):format(missing) end
   if input.dangerouslyDisableSandbox then return "ask", "the command would leave the sandbox" end
   return "allow", "allowed by " .. approval

@@ -54,6 +54,20 @@ function M.real(path, links)
   end
 end
 
+--- Whether a path is a link, or a folder with one somewhere in it; or has too much in it to tell.
+---@param path string
+---@return boolean
+function M.holds_link(path)
+  local queue, seen = { path }, 0
+  for _, folder in ipairs(queue) do
+    for name, kind in require("luagent.files").entries(folder, true) do
+      seen, queue[#queue + 1] = seen + 1, kind == "directory" and folder .. "/" .. name or nil
+      if kind ~= "file" and kind ~= "directory" or seen > MOST_ENTRIES then return true end
+    end
+  end
+  return uv.fs_readlink(path) ~= nil
+end
+
 --- The last name in a path.
 ---@param path string
 ---@return string
@@ -173,13 +187,13 @@ function Set:match(path) return rule_of(self:states(path)) end
 --- The rule of a pattern that matches something that exists under a folder, and that path. With too much to look
 --- through, just true.
 ---@param folder string
----@param how { visible?: boolean, wanted?: fun(name: string): boolean } Which files count.
+---@param how { wanted?: fun(name: string): boolean } Which files count.
 ---@return any, string?
 function Set:match_under(folder, how)
   local queue, seen = { { folder, self:states(folder) } }, 0
   for _, entry in ipairs(queue) do
     for name, kind in require("luagent.files").entries(next(entry[2]) and entry[1] or "", true) do
-      local skipped = how.visible and name:find "^%." or how.wanted and kind == "file" and not how.wanted(name)
+      local skipped = how.wanted and kind == "file" and not how.wanted(name)
       local path, states = entry[1] .. "/" .. name, skipped and {} or step(entry[2], name)
       seen = seen + 1
       if rule_of(states) then return rule_of(states), path end

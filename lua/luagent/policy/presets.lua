@@ -16,12 +16,13 @@ end
 -- shell/programs.lua knows the options with which any of these would write or run something.
 local looking = commands [[
   ls *, cat *, head *, tail *, wc *, nl *, tac *, cut *, tr *, sort *, uniq *, comm *, cmp *, diff *, paste *, column *,
-  grep *, egrep *, fgrep *, rg *, find *, tree *, file *, stat *, du *, df *, jq *, sed *, awk *, od *, strings *,
+  grep *, egrep *, fgrep *, rg *, find *, tree *, file *, stat *, du *, df *, jq *, sed *, awk *, od *,
   md5sum *, sha1sum *, sha256sum *, basename *, dirname *, realpath *, readlink *, echo *, printf *, seq *, sleep *,
-  pwd, whoami, id, uname *, nproc, date, date +*, which *, type *,
+  pwd, whoami, id, uname *, nproc, date, date -u, date +*, which *, type *,
   git status *, git diff *, git log *, git show *, git blame *, git shortlog *, git grep *, git ls-files *, git ls-tree *,
   git rev-parse *, git rev-list *, git merge-base *, git describe *, git stash list, git tag, git remote, git remote -v,
-  git branch, git branch -a, git branch -r, git branch -v, git branch -vv, git branch --show-current]]
+  git branch, git branch -a, git branch -r, git branch -v, git branch -vv, git branch --show-current,
+  git branch --list, git --version, git remote get-url *]]
 
 local bookkeeping = { "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList" }
 
@@ -34,8 +35,8 @@ M.read_only = { allow = tables.join({ "Read(**)" }, base), deny = { "Edit" } }
 
 M.confined = {
   allow = tables.join({ "Read(**)", "Edit(**)" }, base, commands "mkdir *, touch *, cp *, mv *, rm *, rmdir *, tee *"),
-  -- Whoever writes these can have git or Claude Code run anything.
-  deny = { "Edit(.git)", "Edit(.claude)", "Edit(.mcp.json)" },
+  -- Whoever writes these can have git or Claude Code run anything. Any folder with a HEAD can pass for a repository.
+  deny = { "Edit(.git)", "Edit(.claude)", "Edit(.mcp.json)", "Edit(HEAD)" },
 }
 
 --- All that is known to change nothing, anywhere.

@@ -164,7 +164,9 @@ end
 function Connection:close(grace)
   if not self.native then return end
   self.native:stop(grace)
-  self:fail(errors.new("cancelled", "the session is closed"))
+  self:fail(
+    errors.new("cancelled", "the session is closed; it closes with the task that made it, unless it is detached")
+  )
   while not self.exited do
     task.shield(task.wait, self.changed)
   end

@@ -8,6 +8,7 @@ local words = require "luagent.shell.words"
 ---@class luagent.ShellSink
 ---@field file fun(access: string, path: string, how?: table)
 ---@field kind fun(path: string): string? What is there now; "link" is not followed.
+---@field holds_link fun(path: string): boolean
 ---@field unknown fun(why: string)
 
 ---@alias luagent.ShellOption { name: string, value: string?, valued: any }
@@ -52,23 +53,22 @@ local function split(argv, at, program)
       problem = problem or name .. " may do more than it shows"
     end
     for _ = attached and 2 or 1, count do
-      at = at + 1
-      option.value = argv[at]
-      if watched and (argv[at] or ""):find "%z%z" then problem = "an argument could turn out to be an option" end
+      -- After an option that we do not know, this one may be its value, and the next word stand by itself.
+      option.value, at = argv[at + 1], doubtful and at or at + 1
+      if watched and (option.value or ""):find "%z%z" then problem = "an argument could turn out to be an option" end
     end
-    options[#options + 1], doubtful = option, not listed and not (long and attached)
+    options[#options + 1], doubtful = option, (not listed or doubtful and count > 0) and not (long and attached)
     return count > 0 or sets[program.in_place][name]
   end
   while argv[at] do
-    local word, after_option = argv[at], doubtful
-    doubtful = false
+    local word = argv[at]
     if watched and not ended and words.may_be_option(word) then
       problem = "an argument could turn out to be an option"
     end
     if ended or not word:find "^%-." then
-      operands[#operands + 1] = word
+      operands[#operands + 1], doubtful = word, false
     elseif word == "--" then
-      ended = not (watched and after_option) -- it may be that option's value
+      ended, doubtful = not (watched and doubtful), false -- it may be that option's value
     elseif word:find "^%-%-" then
       add(word:match "^[^=]*", word:match "=(.*)", true)
     elseif #word > 4096 then
@@ -106,8 +106,8 @@ local function transfer(name, operands, given, sink)
   if destination == true then return end
   local into = not given["-T"] and (folder or operands[2] or sink.kind(destination .. "/.") == "directory")
   for _, source in ipairs(operands) do
-    local inside, kind = destination .. "/" .. paths.base(source), sink.kind(source)
-    local how = { recursive = true, relinks = name == "ln" or kind == "directory" or kind == "link" }
+    local inside = destination .. "/" .. paths.base(source)
+    local how = { recursive = true, relinks = name == "ln" or sink.holds_link(source) }
     sink.file(programs[name].operands == "copy" and "read" or "write", source, { recursive = true })
     sink.file("name", source, { recursive = true })
     sink.file("write", into and inside or destination, how)
@@ -132,6 +132,21 @@ local function file_filter(options, given)
     end
     return not keeps
   end
+end
+
+--- Whether git diff may compare two paths as diff does, which it does when one is outside a repository.
+---@param operands string[]
+---@param sink luagent.ShellSink
+---@return boolean
+local function compares_folders(operands, sink)
+  if #operands < 2 then return false end
+  for _, operand in ipairs(operands) do
+    if operand:find "^/" or ("/" .. operand .. "/"):find "/%.%./" then return true end
+  end
+  for up = 0, 32 do
+    if sink.kind(("../"):rep(up) .. ".git") then return false end
+  end
+  return true
 end
 
 --- Reports the files that a command plainly names, and what about it cannot be judged.
@@ -169,17 +184,7 @@ return function(name, argv, sink)
   end
   if (suffix or ""):find "[/*]" then return sink.unknown(name .. " would keep copies elsewhere") end
   how.wanted = program.skips and file_filter(options, given)
-  how.visible = name == "rg"
-    and not (
-      given["-u"]
-      or given["-."]
-      or given["-g"]
-      or given["--hidden"]
-      or given["--glob"]
-      or given["--iglob"]
-      or given["-t"]
-      or given["--type"]
-    )
+  how.recursive = how.recursive or name == "git diff" and compares_folders(operands, sink)
 
   local shifting = table.concat(operands, " "):find "%z%z"
   if shifting and (program.second or access == "copy" or access == "move") then
@@ -196,9 +201,7 @@ return function(name, argv, sink)
 
   if how.recursive and access == "read" and not operands[1] then operands[1] = "." end
   for _, operand in ipairs(follows and (operands[1] and operands or { "." }) or {}) do
-    if sink.kind(operand .. "/.") == "directory" then
-      sink.file(access == "write" and "write" or "read", words.UNKNOWN)
-    end
+    if sink.holds_link(operand .. "/.") then sink.file(access == "write" and "write" or "read", words.UNKNOWN) end
   end
   if access == "copy" or access == "move" then return transfer(name, operands, given, sink) end
   for i, operand in ipairs(operands) do

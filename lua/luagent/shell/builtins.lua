@@ -54,7 +54,7 @@ M.inert = {
   test = test,
   ["["] = test,
   ["[["] = test,
-  wait = function(argv) return not argv[2] or not argv[3] and not argv[2]:find "^%-" and argv[2] ~= "" end,
+  wait = counts,
   set = function(argv)
     return table.concat(argv, " "):gsub("o pipefail", ""):gsub(" [-+][eux]*", "") == "set" and argv[2]
   end,
@@ -65,9 +65,19 @@ M.inert = {
 local function prints_only(argv)
   local at = argv[2] == "--" and 3 or 2
   local format = argv[at] or ""
-  if at == 2 and format:find "^[-%z]" or format:find "%%[%d.$-]*n" then return false end
-  local numeric = format:gsub("%%%%", ""):gsub("%%%-?[%d.]*[sqcb]", ""):find "[%%%z]"
-  return not (numeric and table.concat(argv, " ", at + 1):find "[[%z]")
+  local conversions = {}
+  if at == 2 and format:find "^%-" or not words.known(format) then return false end
+  for letter in format:gsub("%%%%", ""):gmatch "%%[-+ #%d.]*(.?)" do
+    if not letter:find "[sqcbdiuxXofeg]" then return false end
+    conversions[#conversions + 1] = letter
+  end
+  -- zsh evaluates a number, and that can set a variable or run a command.
+  local numeric = table.concat(conversions):find "[^sqcb]"
+  for i = at + 1, numeric and #argv or 0 do
+    local as_text = conversions[(i - at - 1) % #conversions + 1]:find "[sqcb]" and not argv[i]:find "%z%z"
+    if not (as_text or argv[i]:find "^%-?[%d.]+$") then return false end
+  end
+  return true
 end
 
 --- The NAME or NAME=VALUE arguments of a builtin that sets variables. Nil if it is not one; false if not understood.

@@ -15,7 +15,6 @@ local wrappers = require "luagent.shell.wrappers"
 ---@field depth? integer How many wrappers a command is inside.
 ---@field path? string|false Absolute; false if it is not known.
 ---@field recursive? boolean
----@field visible? boolean The recursion skips hidden files.
 ---@field implied? boolean A write that allowing the program does not allow: a redirect, or an option's.
 ---@field perhaps? boolean A write that may not happen, and so needs no rule, though one may forbid it.
 ---@field relinks? boolean It may put links at that path.
@@ -26,12 +25,14 @@ local wrappers = require "luagent.shell.wrappers"
 ---@alias luagent.Folders table<string|false, true>
 
 local MOST_FOLDERS, MOST_DEPTH = 8, 12
+local BEYOND_POSIX = { "&>", "%[%[", "%$'", "|&", "<<<", "[<>]%(", "{[^%s}]*,", "%+=", ">&%s*[^%s%d-]" }
 local ANYWHERE = { [false] = true }
 
 ---@class luagent.ShellWalk
 ---@field effects luagent.Effect[]
 ---@field place luagent.ShellPlace
 ---@field by? luagent.Effect
+---@field posix? boolean The text is for sh.
 ---@field room integer How much more text may be parsed.
 local Walk = {}
 Walk.__index = Walk
@@ -70,11 +71,19 @@ function Walk:sink(cwd, by)
     local path = absolute(text)
     -- Opening /dev/stdin again to write would write the file that it reads.
     local stream = paths.streams[path] and not (access == "write" and path == "/dev/stdin")
-    if stream or text == "" or text == "-" and by or access == "name" and not words.known(text) then return end
+    if
+      stream
+      or text == ""
+      or text == "-" and by and (not (how or {}).implied or by.argv[1] == "curl" or by.argv[1] == "wget")
+      or access == "name" and not words.known(text)
+    then
+      return
+    end
     self:add(tables.merge(how, { kind = access, path = path, by = by }))
   end
   local function kind(text) return (absolute(text) and require("luv").fs_lstat(absolute(text)) or {}).type end
-  return { file = file, kind = kind, unknown = function(why) self:unknown(why) end }
+  local function holds_link(text) return not absolute(text) or paths.holds_link(absolute(text) or "") end
+  return { file = file, kind = kind, holds_link = holds_link, unknown = function(why) self:unknown(why) end }
 end
 
 ---@param assignment string NAME or NAME=VALUE.
@@ -100,7 +109,10 @@ end
 function Walk:text(text, cwd, by)
   self.room = self.room - #text
   local tree, why
-  if self.room >= 0 then
+  for _, pattern in ipairs(self.posix and BEYOND_POSIX or {}) do
+    why = why or text:find(pattern) and "sh may read it differently from bash" or nil
+  end
+  if self.room >= 0 and not why then
     tree, why = grammar.parse(text)
   end
   if not tree then
@@ -169,7 +181,10 @@ function Walk:run(argv, cwd, by)
     local text = wrappers.shell_text(argv)
     if not text then return self:unknown(name .. " would run commands that are not in view") end
     run.inert = usual
+    local outer = self.posix
+    self.posix = outer or name ~= "bash" and name ~= "zsh"
     self:text(text --[[@as string]], cwd, run)
+    self.posix = outer
   elseif argv[1] == "eval" then
     local text = table.concat(argv, " ", 2)
     if not words.known(text) or text:find "^%-" then
@@ -217,7 +232,10 @@ function Walk:redirect(redirect, folders)
   local operator, target = redirect.operator, redirect.target
   if target then self:substitutions(target, folders) end
   if operator:find "^<<" or operator == ">&" and target.pattern:find "^[12-]$" then return end
-  if operator:find "&$" and target.pattern:find "^%d*%-?$" then return self:unknown "it moves descriptors about" end
+  -- bash expands the name after >& a second time.
+  if operator:find "&$" and (target.pattern:find "^%d*%-?$" or target.pattern:find "[^%w_./-]") then
+    return self:unknown "it moves descriptors about"
+  end
   for cwd in pairs(folders) do
     local names, sink = {}, self:sink(cwd)
     self.place.cwd = cwd
@@ -356,8 +374,8 @@ function Walk:doubt_changes()
   local relinked = {}
   for _, effect in ipairs(self.effects) do
     if effect.relinks and effect.path then relinked[paths.normal(effect.path)] = effect.by end
-    if self.place.entries_read and effect.kind == "write" and effect.path and paths.base(effect.path):find "^%-" then
-      return self:unknown "it makes a file that a pattern could turn into an option"
+    if effect.kind == "write" and effect.path and words.would_match(self.place, effect.path) then
+      return self:unknown "it makes a file that one of its own patterns would match"
     end
   end
   for _, effect in ipairs(next(relinked) and self.effects or {}) do

@@ -192,12 +192,16 @@ local rules = {
     + "$'" * Cs(((1 - S "'\\") ^ 1 + P "\\n" / "\n" + P "\\t" / "\t") ^ 0) / M.escape * ("'" + refuse "it has escapes in $'...'")
     + '$"' * refuse 'it uses $"..."'
     + Ct(S "<>" * V "substitution" * Cg(Cc "/dev/null", "text"))
-    + "$?" * -P "[" * Cc "0"
+    + "$" * S "?!" * -P "[" * Cc "0"
     + Ct(V "expansion" * Cg(Cc(true), "splits"))
     + C "$",
-  quoted = C((1 - S '"\\$`') ^ 1) / M.escape + "\\\n" + "\\" * C(S '$`"\\') / M.escape + "$?" * -P "[" * Cc "0" + Ct(
-    #(P "$@" + "${@") * Cg(Cc(true), "splits") * V "expansion"
-  ) + Ct(V "expansion") + C(S "\\$") / M.escape,
+  quoted = C((1 - S '"\\$`') ^ 1) / M.escape
+    + "\\\n"
+    + "\\" * C(S '$`"\\') / M.escape
+    + "$" * S "?!" * -P "[" * Cc "0"
+    + Ct(#(P "$@" + "${@") * Cg(Cc(true), "splits") * V "expansion")
+    + Ct(V "expansion")
+    + C(S "\\$") / M.escape,
   expansion = "$((" * ((R "09" + S " +-*/%") ^ 0 * "))" + refuse "it does arithmetic on variables")
     + "$" * V "substitution"
     + "`" * Cmt(Carg(1) * C((1 - P "`") ^ 0) * expect(P "`", "a closing backtick"), in_backticks)

@@ -36,14 +36,14 @@ local function short(letters) return (letters:gsub(".", "-%0 ")) end
 -- stylua: ignore start
 define("echo, printf, tr, seq, sleep, basename, dirname, which, type, whoami, id, uname, pwd, expr, yes, kill, nproc",
   { operands = "none" })
-define("cat, tac, nl, od, hexdump, strings, cmp, comm, paste, rev, stat, readlink, realpath, base32, base64, column,"
+define("cat, tac, nl, od, hexdump, cmp, comm, paste, rev, stat, readlink, realpath, base32, base64, column,"
   .. " fold, df, md5sum, sha1sum, sha256sum, sha512sum, cksum", { operands = "read" })
 define("ls", { operands = "read", follows = "-L --dereference" })
 define("wc", { operands = "read", risky = "--files0-from" })
 define("du", { operands = "read", risky = "--files0-from", follows = "-L --dereference" })
 define("head, tail", { operands = "read", valued = "-n -c" })
 define("cut", { operands = "read", valued = "-d -f -c -b" })
-define("file", { operands = "read", risky = "-C --compile -f --files-from" })
+define("file", { operands = "read", risky = "-C --compile -f --files-from -m --magic-file" })
 define("date", { valued = "-d", risky = "-s --set" })
 define("tree", { operands = "read", valued = "-L -I -P", output = "-o", risky = "-R", follows = "-l" })
 define("diff", { operands = "read", valued = "-U", recursive = true, follows = true, risky = "--from-file --to-file" })
@@ -80,7 +80,8 @@ define("tar, zip, rsync", { recursive = true, risky = short "IFTe" .. "--to-comm
   .. " --checkpoint-action --rsh-command --info-script --unzip-command" })
 define("curl", { output = "-o --output -D --dump-header -c --cookie-jar" })
 define("wget", { output = "-O -o --output-document --output-file" })
-define("git diff, git log, git show, git blame, git shortlog, git rev-list",
+define("git blame, git shortlog", { output = "--output", risky = "--ext-diff" })
+define("git diff, git log, git show, git rev-list",
   { output = "--output", risky = "--ext-diff --no-index", valued = "-S -G -n --grep" })
 define("git grep", { risky = "-O --open-files-in-pager --no-index --untracked --no-exclude-standard", valued = "-e" })
 define("git commit", { valued = "-m --message" })

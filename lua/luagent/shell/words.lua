@@ -14,6 +14,7 @@ local MOST_WORDS, MOST_ENTRIES = 256, 20000
 ---@field home? string
 ---@field remote? boolean The files are on another machine.
 ---@field entries_read? integer
+---@field scanned? table<string, table<string, string>> By folder, the globs that were matched there, as patterns.
 
 ---@param argument string
 ---@return boolean
@@ -68,13 +69,18 @@ local function expand_glob(pattern, place)
   then
     return nil
   end
-  place.entries_read = place.entries_read or 0
+  place.entries_read, place.scanned = place.entries_read or 0, place.scanned or {}
   local found, base = { "" }, absolute and "" or place.cwd .. "/"
   for slashes, segment in pattern:gmatch "(/*)([^/]*)" do
     local matches, deeper = bare(segment):find "[*?[]" and paths.segment(segment), {}
     if segment:find "^%*%*" and #found > 0 and not pattern:find "%*%*[^/]*$" then return nil end -- zsh goes to any depth
     if select(2, segment:gsub("%*+", "")) > 3 then return nil end -- matching could take very long
     for _, prefix in ipairs(found) do
+      if matches then
+        local folder = paths.real(base .. prefix .. slashes) or ""
+        place.scanned[folder] = place.scanned[folder] or {}
+        place.scanned[folder][plain(segment)] = matches
+      end
       deeper[#deeper + 1] = not matches and prefix .. slashes .. plain(segment) or nil
       for name in files.entries(matches and base .. prefix .. slashes or "", true) do
         place.entries_read = place.entries_read + 1
@@ -115,6 +121,23 @@ function M.expand(word, place, out)
       end
     end
   end
+end
+
+--- Whether a file that is not there yet would be matched by a pattern that has been expanded.
+---@param place luagent.ShellPlace
+---@param path string
+---@return boolean
+function M.would_match(place, path)
+  if not place.scanned or files.kind(path) then return false end
+  local folder = ""
+  for name in (paths.real(path) or ""):gmatch "[^/]+" do
+    local globs = place.scanned[folder == "" and "/" or folder]
+    folder = folder .. "/" .. name
+    for glob, pattern in pairs(globs and not files.kind(folder) and globs or {}) do
+      if name ~= glob and #name <= 255 and name:find(pattern) then return true end
+    end
+  end
+  return false
 end
 
 --- The name and the value, if the word sets a variable.

@@ -14,6 +14,9 @@ local function scope(fn) return task.attempt(nil, false, fn):await() end
 ---@param work luagent.Work
 local function perform(work)
   if type(work) == "function" then return work() end
+  if type(work) ~= "table" or not work.await then
+    errors.raise("options", "each must be a function or a task, not %s", type(work))
+  end
   local started <close> = work
   return started:await()
 end

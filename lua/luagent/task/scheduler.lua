@@ -78,8 +78,9 @@ end
 local function round(block)
   if M.broken then error(M.broken, 0) end
   polling = true
-  local alive = core.poll(block and not queue[1])
+  local polled, alive = pcall(core.poll, block and not queue[1])
   polling = false
+  if not polled then return nil, alive end -- stock Lua's answer to Ctrl-C, which loses nothing here
   for on_ready in core.ready do
     on_ready()
   end
@@ -96,18 +97,21 @@ end
 
 --- Turns the loop once and runs what became ready.
 ---@param block boolean Whether to wait for an event if nothing is ready.
+---@param wake_by? number
 ---@return boolean runnable Whether a task can go on without an event.
 ---@return boolean alive Whether anything at all can still happen.
-function M.step(block)
-  core.alarm(timers.earliest())
+function M.step(block, wake_by)
+  local earliest = timers.earliest()
+  core.alarm(wake_by and math.min(wake_by, earliest or wake_by) or earliest)
   stepping = true
-  local ok, alive = pcall(round, block)
+  local ok, alive, interruption = pcall(round, block)
   stepping = false
   if not ok then
     polling, M.current, M.broken = false, M.root, alive
     error(alive, 0)
   end
   core.alarm(timers.earliest())
+  if interruption then error(interruption, 0) end
   return queue[1] ~= nil, alive or queue[1] ~= nil or timers.earliest() ~= nil
 end
 
@@ -119,7 +123,7 @@ local function drive(briefly)
   if briefly then return M.step(false) end
   M.root.waiting = true
   while M.root.waiting do
-    local _, alive = M.step(true)
+    local _, alive = M.step(true, core.now() + 0.2) -- stock Lua only notices Ctrl-C when we return to it
     if M.root.waiting and not alive then error("deadlock: every task waits for another", 0) end
   end
   core.poll(false) -- finishes closing what the tasks have closed
@@ -160,17 +164,17 @@ local function forwarding_resume(co, ...)
   return forward(co, resume(co, ...))
 end
 
-local function unwrap(co, ok, ...)
+local function unwrap(ok, ...)
   if ok then return ... end
-  if coroutine.status(co) == "dead" then coroutine.close(co) end
-  error(..., 2)
+  error(..., 0)
 end
 
 -- A script's own coroutines and generators can wait too: their resumers pass our yields on.
 rawset(coroutine, "resume", forwarding_resume)
 rawset(coroutine, "wrap", function(body)
-  local co = coroutine.create(body)
-  return function(...) return unwrap(co, forwarding_resume(co, ...)) end
+  -- With the pcall, its <close> variables run inside it, where they can wait.
+  local co = coroutine.create(function(...) return unwrap(pcall(body, ...)) end)
+  return function(...) return unwrap(forwarding_resume(co, ...)) end
 end)
 
 return M

@@ -78,7 +78,10 @@ end
 local function require_session(id, where, more)
   local store, checked = open(where, more)
   return store,
-    M.locate(store, id, checked.dir) or error(errors.new("options", "there is no stored conversation " .. id), 0),
+    M.locate(store, id, checked.dir) or error(
+      errors.new("options", "there is no stored conversation " .. id .. (store.root and " in " .. store.root or "")),
+      0
+    ),
     checked
 end
 

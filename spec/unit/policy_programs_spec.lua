@@ -1,0 +1,115 @@
+local agent = require "luagent"
+local rig = require "spec.support.policy"
+
+local root, decides, commands = rig.root, rig.decides, rig.commands
+
+describe("what a program's own options can do:", function()
+  local open = agent.policy.confined(root, { deny = { "Read(.env)", "Edit(src/a.c)" } })
+
+  it("nothing runs, and no file is reached, by a side door", function()
+    commands(
+      open,
+      "deny",
+      [=[
+      echo x < Makefile > /dev/stdin
+      echo x 1< OUT/secret.txt > /dev/stdout
+      echo x < Makefile >&0 > /dev/stdout
+      sed -l 5 '1e pwn' Makefile
+      grep -r --exclude-dir node_modules KEY
+      git grep -e -- -e hello -Opwn
+      git log --decorate-refs -- --output=OUT/new
+      rg -r -- --pre=pwn hello Makefile
+      exit 'path[$(pwn)]'
+      COLUMNS='path[$(pwn)]'
+      [[ -t 'path[$(pwn)]' ]]
+      x='path[$(pwn)]'; : "$#path[x]"
+      printf %d 'path[$(pwn)]'
+      awk -- $(echo 'BEGIN{system("pwn")}')
+      git diff -- /dev/null "$(echo OUT/secret.txt)"
+      touch ./-Opwn; git grep -e hello -*
+      mv docs d2; cat d2/innocent
+      cp -t docs Makefile .env
+      cp -r docs/. src
+      cp -rT docs src
+      git show feat/x:.env
+      git diff --no-index docs .
+      diff -N --from-file=. docs
+      grep -R x src
+      find -L src
+      cp -rL src docs/c
+      sed -i.json p .mcp
+      mv -b --suffix=.json Makefile .mcp
+      echo x > .env
+      jq -n 'import "c" as $c {search:".."}; $c'
+      sh -c 'echo x &>/dev/null pwn'
+      sh -c 'eval "[""[ a || pwn ]]"'
+      x='path[$(pwn)]'; printf %d x
+      printf %ln PATH; ls
+      x='-n -p a[$(pwn)]'; sleep 1 & wait $x
+      git shortlog -n --output=OUT/new HEAD
+      sort --random-source -t --compress-program=sh Makefile
+      git diff --src-prefix -S --output=OUT/new
+      git blame -S OUT/secret.txt Makefile
+      cut --output-delimiter -d OUT/secret.txt -f1
+      echo x > docs/HEAD
+      git diff docs ./docs/..
+      rg KEY
+      touch 's,a,pwn,e;s,a,b,'; sed s,a*,b, Makefile
+      mkdir -p ../elsewhere/../docs
+      file -m a:OUT/secret.txt Makefile
+      echo x >&'a$(pwn)'
+      cat ""=ls]=]
+    )
+    local dry = agent.policy(require("luagent.policy.presets").changes_nothing)
+    commands(dry, "deny", "echo x | xargs sed --\necho a b | xargs uniq")
+    commands(
+      agent.policy { allow = { "Bash" }, deny = { "Read(.env)" } },
+      "deny",
+      'od "$PWD/.env"\npwn "$PWD/.env"\nfor f in .env; do pwn $f; done'
+    )
+  end)
+
+  it(
+    "everyday uses are approved",
+    function()
+      commands(
+        open,
+        "allow",
+        [=[
+      mv docs/x.md .
+      mv src/sub lib && ls lib
+      diff -r src/sub src/sub
+      sort -n -k 2 -o sorted Makefile; git log --oneline -n 3
+      rm -f *.o; cp src/*.c docs/
+      [ $? -eq 0 ] && [[ $? -eq 0 ]]
+      awk '/foo|filesystem/ {printf "%s\tok\n", $1}' Makefile
+      sed -e 's/[[:space:]]*$//' -e 's/[^/]*$//' Makefile
+      git --no-pager log -3 --stat -- src; git -C src status
+      jq --arg p /api '.x' Makefile
+      printf '%d of %s\n' 3 four
+      grep -rn --include=*.c hello .
+      grep -rn --exclude=.env hello conf]=]
+      )
+    end
+  )
+
+  it("a deny rule of any shape ignores the order of options", function()
+    for rule, command in pairs {
+      ["rm -rf /"] = "rm -fr /",
+      ["rm -rf /*"] = "rm -fr /x",
+      ["git push --force*"] = "git push origin --force",
+      ["git push * --force"] = "git push --force origin",
+    } do
+      commands(agent.policy { deny = { ("Bash(%s)"):format(rule) } }, "deny", command)
+    end
+    commands(agent.policy { deny = { "Bash(rm -rf /)" } }, "pass", "rm -rf build")
+  end)
+
+  it("a line that would be judged again and again is refused", function()
+    local command = "true"
+    for _ = 1, 10 do
+      command = "cd /a||cd /b||cd /c||cd /d||cd /e; eval " .. (#command < 2000 and agent.remote.quote(command) or "x")
+    end
+    decides(open, "deny", "Bash", { command = command })
+  end)
+end)
