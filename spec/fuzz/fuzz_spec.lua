@@ -13,6 +13,7 @@ local function request(id, fields) return { type = "control_request", request_id
 local CALL = { jsonrpc = "2.0", id = 1, method = "tools/call" }
 local CANCEL = { method = "notifications/cancelled", params = { requestId = 1 } }
 
+-- An input with which a fuzzer finds a fault goes here.
 local seeds = {
   protocol = {
     "ab" .. lines(
@@ -30,6 +31,20 @@ local seeds = {
   },
   json = { '{"a":[1,null,-0.5e3,9007199254740993],"b":null,"c":"\\u0000\\ud83d\\ude00\\ud83d é","":{}}' },
   transcript = {
+    lines(
+      {
+        type = "user",
+        uuid = "a",
+        parentUuid = 1,
+        cwd = 1,
+        timestamp = {},
+        message = { content = { 1, { type = "text", text = {} } } },
+      },
+      { type = "assistant", uuid = "b", parentUuid = "a", message = 1 },
+      { type = "custom-title", customTitle = 1 },
+      { type = "cost-state", totalCostUSD = "1" },
+      { type = "archived", mark = 1 }
+    ),
     lines(
       {
         type = "user",
@@ -57,10 +72,6 @@ for _, group in ipairs(dofile "spec/data/everyday_commands.lua") do
   for line in group.commands:gmatch "%s*([^\n]*%S)" do
     table.insert(seeds.shell, (line:gsub("⏎", "\n")))
   end
-end
-
-for name, found in pairs(dofile "spec/fuzz/findings.lua") do
-  table.move(found, 1, #found, #seeds[name] + 1, seeds[name])
 end
 
 for name, corpus in pairs(seeds) do

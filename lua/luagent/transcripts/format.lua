@@ -52,13 +52,13 @@ local function prompt_of(entry)
   return written
 end
 
--- For each type of entry that sets a field of the description: { that field, the entry's member }.
+-- For each type of entry that sets a field of the description: { that field, the entry's member, its type if not text }.
 local notes = {
   ["custom-title"] = { "custom_title", "customTitle" },
   ["ai-title"] = { "ai_title", "aiTitle" },
   ["last-prompt"] = { "last_prompt", "lastPrompt" },
-  ["cost-state"] = { "cost_usd", "totalCostUSD" },
-  archived = { "archive_mark", "mark" },
+  ["cost-state"] = { "cost_usd", "totalCostUSD", "number" },
+  archived = { "archive_mark", "mark", "table" },
   relocated = { "cwd", "relocatedCwd" },
   summary = { "summary", "summary" },
   tag = { "tag", "tag" },
@@ -74,7 +74,7 @@ function M.describe(lines)
     local note = entry and notes[entry.type]
     if entry and note then
       local value = entry[note[2]]
-      if value ~= nil then info[note[1]] = value ~= "" and value or nil end
+      if type(value) == (note[3] or "string") then info[note[1]] = value ~= "" and value or nil end
     elseif entry and entry.type == "user" then
       if entry.isSidechain and not spoken then return nil end
       local prompt = prompt_of(entry)

@@ -1,2 +1,0 @@
--- Inputs with which a fuzzer has found a fault. Each run starts from them.
-return {}
