@@ -25,6 +25,17 @@ WRAP(malloc, (size_t size), (size))
 WRAP(calloc, (size_t count, size_t size), (count, size))
 WRAP(realloc, (void *block, size_t size), (block, size))
 
+/* luv loses a few bytes of its own if Lua raises inside it. With three frames, no block of ours looks like
+ * those. */
+#define SANITIZER_HOOK(name, text)                                                                           \
+  __attribute__((visibility("default"))) const char *name(void);                                             \
+  const char *name(void) {                                                                                   \
+    return text;                                                                                             \
+  }
+
+SANITIZER_HOOK(__asan_default_options, "malloc_context_size=3")
+SANITIZER_HOOK(__lsan_default_suppressions, "leak:libuv.so\nleak:luv.so\n")
+
 static luagent_status run(const char *script) {
   struct ending ending = {0};
   made = 0;
