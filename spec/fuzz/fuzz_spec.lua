@@ -29,7 +29,10 @@ local seeds = {
     ),
     "mz" .. lines({ id = "\0", method = "initialize" }, CALL, CANCEL),
   },
-  json = { '{"a":[1,null,-0.5e3,9007199254740993],"b":null,"c":"\\u0000\\ud83d\\ude00\\ud83d é","":{}}' },
+  json = {
+    ("9"):rep(400),
+    '{"a":[1,null,-0.5e3,9007199254740993],"b":null,"c":"\\u0000\\ud83d\\ude00\\ud83d é","":{}}',
+  },
   transcript = {
     lines(
       {

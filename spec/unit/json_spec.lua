@@ -128,3 +128,8 @@ it("printable text has nothing that controls a terminal", function()
   local shown = require("luagent.text").printable "a\r\n\tb\rc\0\27[\u{9b}\u{202e}é\xFF"
   assert.equal("a\n\tb\\u{d}c\\u{0}\\u{1b}[\\u{9b}\\u{202e}é\u{FFFD}", shown)
 end)
+
+it(
+  "an integer that no double can hold is refused, and never becomes infinity",
+  function() assert.is_nil((require("luagent").json.try_decode(("[%s]"):format(("9"):rep(400))))) end
+)

@@ -136,7 +136,11 @@ static void push_array(lua_State *L, struct decoder *d, const cJSON *array) {
 static void push_value(lua_State *L, struct decoder *d, const cJSON *item, int shape) {
   if (item->child) luaL_checkstack(L, 16, "JSON is nested too deeply");
   switch (item->type) {
-  case cJSON_String: push_string(L, d, item->valuestring); break;
+  case cJSON_String:
+    push_string(L, d, item->valuestring);
+    if (d->doc.marked && lua_type(L, -1) == LUA_TNUMBER && isinf(lua_tonumber(L, -1)))
+      d->inexact = d->infinite = true;
+    break;
   case cJSON_Number: push_number(L, d, item->valuedouble); break;
   case cJSON_Object: push_object(L, d, item, shape); break;
   case cJSON_Array: push_array(L, d, item); break;
