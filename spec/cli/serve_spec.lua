@@ -128,6 +128,11 @@ describe("luagent hook", function()
     assert.equal(1, hook("return {", { hook_event_name = "Stop" }).code)
   end)
 
+  it("blocks when its own machinery fails", function()
+    local code = 'require("luagent.core").claim = error os.exit(require("luagent").serve.hook "a.lua")'
+    assert.equal(2, h.program({ "-e", code }, { stdin = json.encode(call "Bash") }).code)
+  end)
+
   it("withholds a tool's output if the file fails", function()
     local _, answer =
       hook("return {", call("Bash", {}, { hook_event_name = "PostToolUse", tool_response = { stdout = "secret" } }))

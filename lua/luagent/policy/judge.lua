@@ -127,11 +127,12 @@ end
 ---@return luagent.Rule?, boolean limited
 function Case:allows_path(effect)
   local allow, limited = self.policy.allow, false
-  local sets, real = allow:paths(self.root, self.home), nil
+  local real
   for _, name in ipairs { ACCESS[effect.kind], self.known.runs and effect.kind == "write" and "Write" or self.tool } do
     if allow.tools[name] and name ~= "Bash" and not (self.known.runs and name == self.tool) then
       return allow.tools[name], false
     end
+    local sets = allow.accesses[name] and allow:paths(self.root, self.home) or {}
     real = real or sets[name] and effect.path and paths.real(effect.path, self.links)
     local rule = real and sets[name] and sets[name]:match(real)
     if

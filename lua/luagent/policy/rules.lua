@@ -19,6 +19,7 @@ local M = {}
 ---@field commands luagent.CommandSet
 ---@field has_commands? boolean
 ---@field path_rules luagent.Rule[]
+---@field accesses table<string, true> Those that some rule on paths is for.
 ---@field anchored table<string, table> The sets of paths, by root and home folder.
 local Rules = {}
 Rules.__index = Rules
@@ -70,6 +71,7 @@ local function add(self, text)
     if inside == "" or inside:find "^!" or inside:find "{.*,.*}" then return "write one path pattern, with * and **" end
     rule.access, rule.path = self.strict and (tool.writes and "Edit" or "Read") or name, inside
     table.insert(self.path_rules, rule)
+    self.accesses[rule.access] = true
   elseif subjects[name] and (name ~= "WebFetch" or inside:find "^domain:[%w.*-]+$") then
     local pattern = wildcard(inside:lower():gsub("[: ]%*$", name == "Skill" and "*" or "%0") .. "")
     table.insert(self.tests, {
@@ -91,7 +93,15 @@ end
 ---@return luagent.Rules
 function M.compile(list, name)
   local self = setmetatable(
-    { strict = name ~= "allow", tools = {}, tests = {}, commands = commands.set(), path_rules = {}, anchored = {} },
+    {
+      strict = name ~= "allow",
+      tools = {},
+      tests = {},
+      commands = commands.set(),
+      path_rules = {},
+      accesses = {},
+      anchored = {},
+    },
     Rules
   )
   for i, item in ipairs(list or {}) do

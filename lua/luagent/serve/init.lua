@@ -6,7 +6,13 @@ local M = {}
 ---@param path string An agent file.
 ---@param settings? { timeout?: number } Seconds for reading the event and the file; 30 by default.
 ---@return integer
-function M.hook(path, settings) return require("luagent.serve.hook").run(path, (settings or {}).timeout) end
+function M.hook(path, settings)
+  local ok, code = pcall(require("luagent.serve.hook").run, path, (settings or {}).timeout)
+  if ok then return code end
+  -- It failed before it knew the event, or while it reported another failure. Only 2 blocks.
+  io.stderr:write("luagent hook: ", tostring(code), "\n")
+  return 2
+end
 
 --- Makes an agent file a command hook in a settings file. Returns the events that it is registered for.
 ---@param path string
