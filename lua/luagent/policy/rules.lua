@@ -92,18 +92,15 @@ end
 ---@param name string
 ---@return luagent.Rules
 function M.compile(list, name)
-  local self = setmetatable(
-    {
-      strict = name ~= "allow",
-      tools = {},
-      tests = {},
-      commands = commands.set(),
-      path_rules = {},
-      accesses = {},
-      anchored = {},
-    },
-    Rules
-  )
+  local self = setmetatable({
+    strict = name ~= "allow",
+    tools = {},
+    tests = {},
+    commands = commands.set(),
+    path_rules = {},
+    accesses = {},
+    anchored = {},
+  }, Rules)
   for i, item in ipairs(list or {}) do
     if type(item) == "function" then
       local source = debug.getinfo(item, "S")
