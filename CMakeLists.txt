@@ -89,6 +89,10 @@ luagent_add_part(luagent_lua MODULE $<IF:$<BOOL:${LUAGENT_ROCK_DIR}>,luagent,../
                  $<TARGET_OBJECTS:luagent_core>)
 set_target_properties(luagent_lua PROPERTIES OUTPUT_NAME luagent PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${lib_dir}/lua/5.4)
 
+if(LUAGENT_SANITIZE)
+  target_sources(luagent_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/spec/native/sanitizers.c>)
+endif()
+
 add_executable(luagent src/main.c)
 target_compile_definitions(luagent PRIVATE _POSIX_C_SOURCE=200809L)
 target_link_libraries(luagent PRIVATE luagent_shared)

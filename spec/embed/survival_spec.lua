@@ -59,7 +59,10 @@ if h.sanitized then
         mcp_servers = { u = agent.create_sdk_mcp_server { name = "u", tools = { agent.tool("t", "", {}, type) } } },
       })).text]]):format(agent.json.encode(options))
     )
-    local report = run { h.build .. "/spec/native/starve", script, LONG and "1" or "67" }
+    local report = run(
+      { h.build .. "/spec/native/starve", script, LONG and "1" or "67" },
+      { ASAN_OPTIONS = "malloc_context_size=3" }
+    )
     print(report)
     assert.same({ true, false }, { agent.json.decode(report).failed > 100, h.exists(notes .. "/allowed") })
   end)

@@ -1,6 +1,6 @@
 # The C programs that specs run. They link the library's objects, so that they can reach inside.
 function(luagent_add_check name)
-  add_executable(${name} ${name}.c $<TARGET_OBJECTS:luagent_core> $<TARGET_OBJECTS:luagent_host>)
+  add_executable(${name} ${name}.c sanitizers.c $<TARGET_OBJECTS:luagent_core> $<TARGET_OBJECTS:luagent_host>)
   target_link_libraries(${name} PRIVATE luagent_flags ${static_libraries})
   target_link_options(${name} PRIVATE ${ARGN})
 endfunction()

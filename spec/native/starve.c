@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "sanitizers.h"
 
 static long made, first_failure, failures;
 
@@ -25,15 +26,8 @@ WRAP(malloc, (size_t size), (size))
 WRAP(calloc, (size_t count, size_t size), (count, size))
 WRAP(realloc, (void *block, size_t size), (block, size))
 
-/* luv loses a few bytes of its own if Lua raises inside it. With three frames, no block of ours looks like
- * those. */
-#define SANITIZER_HOOK(name, text)                                                                           \
-  __attribute__((visibility("default"))) const char *name(void);                                             \
-  const char *name(void) {                                                                                   \
-    return text;                                                                                             \
-  }
-
-SANITIZER_HOOK(__asan_default_options, "malloc_context_size=3")
+/* luv loses a few bytes of its own if Lua raises inside it. The spec asks for three frames, with which no
+ * block of ours looks like those. */
 SANITIZER_HOOK(__lsan_default_suppressions, "leak:libuv.so\nleak:luv.so\n")
 
 static luagent_status run(const char *script) {
