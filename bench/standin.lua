@@ -22,9 +22,8 @@ local function read()
 end
 
 local function send_all()
-  local head, tail = line
-    :gsub('"callback_id":".-"', ('"callback_id":"%s"'):format(callback))
-    :match '^({"type":"control_request","request_id":").-(".*)'
+  local head, tail = line:match '^({"type":"control_request","request_id":").-(".*)'
+  tail = tail and tail:gsub('"callback_id":".-"', ('"callback_id":"%s"'):format(callback))
   local batch = math.max(1, math.min(times, 65536 // math.max(#line, 1)))
   local block = not head and line:rep(batch)
   for sent = 0, times - 1, head and 1 or batch do

@@ -93,7 +93,7 @@ return function(guard, request, ctx)
       verdict.updated_input or request.input,
       ctx
     )
-    local said = attempt.ok and attempt.values[1] or verdicts.make.deny "Blocked, because can_use_tool failed."
+    local said = attempt.ok and attempt.value or verdicts.make.deny "Blocked, because can_use_tool failed."
     if not attempt.ok then guard.report("can_use_tool", attempt.error, attempt.traceback) end
     if trail then
       table.insert(

@@ -11,6 +11,8 @@ local wire = require "luagent.hooks.wire"
 
 local M = {}
 
+local approve ---@type function? Loaded when it is first needed.
+
 -- The CLI's own limit is only a backstop, for a hook that is stuck inside a C function.
 local BACKSTOP_SECONDS = 10
 
@@ -212,7 +214,8 @@ end
 ---@param ctx table
 ---@return table answer, luagent.Verdict verdict
 function Guard:on_permission(request, ctx)
-  local verdict = self:fail_closed("PermissionRequest", request, require "luagent.approval", self, request, ctx)
+  approve = approve or require "luagent.approval"
+  local verdict = self:fail_closed("PermissionRequest", request, approve, self, request, ctx)
   verdict.interrupt = verdict.interrupt or verdict.stop ~= nil or nil
   return verdicts.permission(verdict), verdict
 end

@@ -7,6 +7,8 @@ local typecheck = require "luagent.typecheck"
 
 local M = {}
 
+local getmetatable, setmetatable, next, type = getmetatable, setmetatable, next, type
+
 ---@class luagent.Verdict
 ---@field behavior? "allow"|"deny"|"ask"|"defer"
 ---@field message? string The reason, which the model is shown.
@@ -66,7 +68,9 @@ end
 ---@param fields table<string, string>
 ---@return luagent.Verdict
 local function decide(behavior, details, fields)
-  if details == nil or type(details) == "string" then return M.new { behavior = behavior, message = details } end
+  if details == nil or type(details) == "string" then
+    return setmetatable({ behavior = behavior, message = details }, Verdict)
+  end
   local verdict =
     M.new(tables.merge(typecheck.settings(details, fields, "agent." .. behavior), { behavior = behavior }))
   local updates = verdict.updated_permissions
@@ -172,9 +176,7 @@ local of_decision = tables.set "behavior message feedback classification"
 function M.add(total, verdict)
   local wins = verdict.behavior and ranks[verdict.behavior] > (ranks[total.behavior] or 0)
   if wins then total.message = nil end
-  for field, value in
-    pairs(verdict --[[@as table]])
-  do
+  for field, value in next, verdict do
     if wins or not of_decision[field] then
       total[field] = total[field] and joins[field] and joins[field](total[field], value) or value
     end
@@ -186,7 +188,7 @@ end
 ---@param value any
 ---@return luagent.Verdict?
 function M.coerce(value)
-  if M.is(value) then return value end
+  if getmetatable(value) == Verdict then return value end
   if type(value) ~= "table" or (value.behavior ~= "allow" and value.behavior ~= "deny") then return nil end
   local details = {}
   for key, member in pairs(value) do

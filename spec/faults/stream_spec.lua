@@ -93,6 +93,23 @@ describe("reading the stream", function()
     h.contains(answer(function() return {} end), '"updatedInput":{}')
   end)
 
+  for _, subtype in ipairs { "can_use_tool", "hook_callback", "elicitation" } do
+    it("ends the query when a request for " .. subtype .. " is not JSON, and asks no callback", function()
+      local scenario = ([[
+        cli.prompt()
+        cli.write '{"type":"control_request","request_id":"r","request":{"subtype":"%s","input":{oops}}}\n'
+        cli.await "control_response" cli.result "answered" cli.finish()]]):format(subtype)
+      local asked = false
+      local function callback() asked = true end
+      local options = h.fake(scenario, { can_use_tool = callback, on_elicitation = callback })
+      local _, err = pcall(agent.run, "go", options)
+      assert.same(
+        { "protocol", "the CLI sent a control frame that is not JSON", false },
+        { err.kind, err.message, asked }
+      )
+    end)
+  end
+
   it(
     "delivers all that a CLI wrote just before it exited",
     function()

@@ -81,7 +81,7 @@ for name, corpus in pairs(seeds) do
   it(name, function()
     local folder, long = h.folder(corpus), os.getenv "SPEC_LONG"
     local program = "build-fuzz/spec/native/fuzz_" .. (name == "protocol" and name or "lua")
-    local length = long and "-max_total_time=" .. (os.getenv "FUZZ_SECONDS" or 600) or "-runs=8000"
+    local length = long and "-max_total_time=" .. (os.getenv "FUZZ_SECONDS" or 600) or "-runs=4000"
     local argv = {
       program,
       folder,

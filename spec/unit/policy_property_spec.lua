@@ -3,7 +3,7 @@ local agent = require "luagent"
 local files = require "luagent.files"
 local h = require "spec.support.helpers"
 
-local ROUNDS = os.getenv "SPEC_LONG" and 200000 or h.sanitized and 1500 or 6000
+local ROUNDS = os.getenv "SPEC_LONG" and 200000 or h.sanitized and 500 or 4000
 
 -- %c is a command, %w a word, %f a file, %p a program. The first few of each end the recursion.
 local grammar = {

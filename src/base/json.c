@@ -207,8 +207,12 @@ const char *json_printable(struct arena *arena, const char *text, size_t len, si
 }
 
 void json_format_number(char out[32], double number) {
+  if (number == floor(number) && fabs(number) <= 0x1p53) {
+    snprintf(out, 32, "%s%lld", signbit(number) ? "-" : "", (long long)fabs(number));
+    return;
+  }
   locale_t outer = locale_enter();
-  int digits = number == floor(number) && fabs(number) <= 0x1p53 ? 17 : 15;
+  int digits = 15;
   do snprintf(out, 32, "%.*g", digits++, number);
   while (digits <= 17 && strtod(out, NULL) != number);
   locale_leave(outer);

@@ -61,6 +61,7 @@ static void on_protocol(void *context, enum event_kind kind, uint32_t id, const 
   if (kind == EVENT_MESSAGE || kind == EVENT_INTERIM || kind == EVENT_RESULT) {
     struct inbox *inbox = find_inbox(c, id);
     if (inbox) enqueue(c, &inbox->spool, record);
+    c->has_mail = true;
     return;
   }
   if (kind == EVENT_WRITE && c->process) {

@@ -36,7 +36,7 @@ struct connection {
   uint64_t timer_at, active_at, paused_at;
   uint64_t start_by, turn_by, stop_by, settle_by; /* 0 when not running */
   enum lingering linger;
-  bool had_turn;
+  bool had_turn, has_mail;
 
   /* Kept outside the queue, so that reporting them cannot fail. */
   enum event_kind fault_kind;

@@ -67,12 +67,17 @@ static int l_free(lua_State *L) {
 }
 
 /* event() returns its name, its id and its text, decoded if it is a frame; for "exit", the code and the
- * signal. */
+ * signal. After the last, it returns nil and whether any message has come since it last did. */
 static int l_event(lua_State *L) {
   struct connection *c = check(L);
   struct record event;
   size_t error_at = 0;
-  if (!connection_next_event(c, &event)) return 0;
+  if (!connection_next_event(c, &event)) {
+    lua_pushnil(L);
+    lua_pushboolean(L, c->has_mail);
+    c->has_mail = false;
+    return 2;
+  }
   lua_pushstring(L, event_names[event.kind]);
   if (event.kind == EVENT_EXIT) {
     lua_pushinteger(L, c->code);
@@ -82,10 +87,13 @@ static int l_event(lua_State *L) {
   lua_pushinteger(L, event.id);
   bool frame = event.kind == EVENT_REQUEST || event.kind == EVENT_RESPONSE || event.kind == EVENT_RETRY ||
                event.kind == EVENT_OUTCOME || event.kind == EVENT_MIRROR || event.kind == EVENT_TURN_END;
-  if (!frame)
+  if (!frame) {
     lua_pushlstring(L, event.text, event.len);
-  else if (!json_push(L, event.text, event.len, false, &error_at))
+  } else if (!json_push(L, event.text, event.len, false, &error_at)) {
     lua_pushnil(L);
+    if (event.kind == EVENT_REQUEST && protocol_reject(&c->protocol, event.text, event.len))
+      connection_update(c);
+  }
   return 3;
 }
 

@@ -1,7 +1,12 @@
 /* What the files of the protocol layer share. */
 #pragma once
 
+#include <string.h>
+
 #include "protocol/protocol.h"
+
+#define STARTS_WITH(line, len, prefix)                                                                       \
+  ((size_t)(len) >= sizeof(prefix) - 1 && !memcmp(line, prefix, sizeof(prefix) - 1))
 
 struct request {
   struct request *next;
@@ -26,6 +31,9 @@ void protocol_flush(struct protocol *p);
 void request_serve(struct protocol *p, const cJSON *wire_id, const cJSON *rpc_id, const char *server,
                    bool asks_person, const char *line, size_t len);
 void request_cancel_call(struct protocol *p, const char *server, const cJSON *rpc_id);
+/* Serves a hook or a permission request without parsing it. False if the line does not plainly start as one.
+ */
+bool request_on_callback(struct protocol *p, const char *line, size_t len);
 void request_on_request(struct protocol *p, const cJSON *frame, const char *line, size_t len);
 void request_on_response(struct protocol *p, const cJSON *frame, const char *line, size_t len);
 void request_on_cancel(struct protocol *p, const cJSON *frame);

@@ -4,8 +4,6 @@
 
 #include "protocol/internal.h"
 
-#define STARTS_WITH(line, len, prefix)                                                                       \
-  ((len) >= sizeof(prefix) - 1 && !memcmp(line, prefix, sizeof(prefix) - 1))
 #define CONTAINS(line, len, part) memmem(line, len, part, sizeof(part) - 1)
 
 void protocol_init(struct protocol *p, size_t line_limit, protocol_sink *sink, void *context) {
@@ -82,6 +80,17 @@ static void route_frame(struct protocol *p, const cJSON *frame, const char *line
     turn_on_message(p, line, len);
 }
 
+bool protocol_reject(struct protocol *p, const char *line, size_t len) {
+  if (p->mcp_only) return false;
+  if (json_too_deep(line, len))
+    protocol_fail(p, EVENT_LIMIT, PROTOCOL_TOO_DEEP);
+  else if (STARTS_WITH(line, len, "{\"type\":\"control_") && line[len - 1] == '}')
+    protocol_fail(p, EVENT_BROKEN, "the CLI sent a control frame that is not JSON");
+  else
+    return false;
+  return true;
+}
+
 static void route_line(struct protocol *p, const char *line, size_t len) {
   if (p->trace) protocol_emit(p, EVENT_READ, 0, line, len);
   /* The bulk of the stream says what it is in its first bytes, and is parsed only by whoever reads it. */
@@ -94,17 +103,14 @@ static void route_line(struct protocol *p, const char *line, size_t len) {
     route_user(p, line, len);
     return;
   }
+  if (!p->mcp_only && request_on_callback(p, line, len)) return;
   struct json_doc doc;
   if (json_parse(&doc, line, len, false)) {
     route_frame(p, doc.root, line, len);
     json_release(&doc);
   } else if (doc.starved) {
     protocol_out_of_memory(p);
-  } else if (!p->mcp_only && json_too_deep(line, len)) {
-    protocol_fail(p, EVENT_LIMIT, PROTOCOL_TOO_DEEP);
-  } else if (STARTS_WITH(line, len, "{\"type\":\"control_") && line[len - 1] == '}') {
-    protocol_fail(p, EVENT_BROKEN, "the CLI sent a control frame that is not JSON");
-  } else {
+  } else if (!protocol_reject(p, line, len)) {
     protocol_emit(p, EVENT_JUNK, 0, line, len);
     if (p->mcp_only && len > 1) mcp_on_junk(p);
   }

@@ -89,6 +89,9 @@ void protocol_feed(struct protocol *p, const char *data, size_t len);
 /* Completes everything that is open. Nothing is read or written afterwards. */
 void protocol_end(struct protocol *p);
 void protocol_free(struct protocol *p);
+/* For a line that does not parse, which that of an EVENT_REQUEST may not. Returns whether it ends everything.
+ */
+bool protocol_reject(struct protocol *p, const char *line, size_t len);
 
 /* `json` is always one valid JSON value on one line. */
 void protocol_send(struct protocol *p, const char *json, size_t len);

@@ -132,6 +132,20 @@ void request_serve(struct protocol *p, const cJSON *wire_id, const cJSON *rpc_id
     protocol_out_of_memory(p);
 }
 
+bool request_on_callback(struct protocol *p, const char *line, size_t len) {
+  static const char head[] = "{\"type\":\"control_request\",\"request_id\":\"";
+  if (!STARTS_WITH(line, len, head) || line[len - 1] != '}') return false;
+  const char *at = line + sizeof head - 1, *end = line + len;
+  char id[64];
+  size_t n = 0;
+  while (n < sizeof id - 1 && *at > '"' && *at < '}' && *at != '\\') id[n++] = *at++;
+  id[n] = '\0';
+  bool asks = STARTS_WITH(at, end - at, "\",\"request\":{\"subtype\":\"can_use_tool\",");
+  if (!asks && !STARTS_WITH(at, end - at, "\",\"request\":{\"subtype\":\"hook_callback\",")) return false;
+  request_serve(p, &(cJSON){.type = cJSON_String, .valuestring = id}, NULL, NULL, asks, line, len);
+  return true;
+}
+
 void request_on_request(struct protocol *p, const cJSON *frame, const char *line, size_t len) {
   const cJSON *wire_id = json_get(frame, "request_id"), *request = json_get(frame, "request");
   const char *subtype = json_get_string(request, "subtype");

@@ -112,14 +112,15 @@ end
 ---@param trail? table[] Is told what each hook said.
 ---@return luagent.Verdict
 function M.run(chain, event, ctx, report, trail)
-  local name, total = chain.event, verdicts.new {}
-  for _, link in ipairs(chain.links) do
+  local name, links, total = chain.event, chain.links, verdicts.new { behavior = nil, message = nil }
+  for i = 1, #links do
+    local link = links[i]
     if link.scripted or not link.matches or link.matches(event) then
       local own = chain.lends and event or json.copy(event)
       if total.updated_input then own.tool_input = json.copy(total.updated_input) end
       if total.output then own.tool_response = json.copy(total.output) end
       local attempt = task.attempt(link.timeout, true, call, link, name, own, ctx, event.tool_response)
-      local verdict = attempt.ok and attempt.values[1] or nil
+      local verdict = attempt.ok and attempt.value or nil
       if not attempt.ok then
         report(link.name, attempt.error, attempt.traceback)
         verdict = M.fallback(name, event, link.name)

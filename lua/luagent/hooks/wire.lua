@@ -94,11 +94,11 @@ local function read_wire_form(name, answer)
   return verdict
 end
 
---- What a hook returned, as one verdict. Raises if it is anything that the event cannot be answered with.
+--- A hook's answer that is not a verdict yet, as one.
 ---@param name string
 ---@param answer any
 ---@return luagent.Verdict
-function M.read(name, answer)
+local function convert(name, answer)
   if type(answer) ~= "table" then
     error(
       ("it returned %s; return nil or a verdict such as agent.deny()"):format(
@@ -107,14 +107,20 @@ function M.read(name, answer)
       0
     )
   end
-  if not verdicts.is(answer) and next(answer) ~= nil and type(next(answer)) == "number" then
-    local total = verdicts.new {}
-    for _, key in ipairs(tables.keys(answer)) do
-      verdicts.add(total, M.read(name, answer[key]))
-    end
-    return total
+  if type((next(answer))) ~= "number" then return verdicts.coerce(answer) or read_wire_form(name, answer) end
+  local total = verdicts.new {}
+  for _, key in ipairs(tables.keys(answer)) do
+    verdicts.add(total, M.read(name, answer[key]))
   end
-  local verdict = verdicts.coerce(answer) or read_wire_form(name, answer)
+  return total
+end
+
+--- What a hook returned, as one verdict. Raises if it is anything that the event cannot be answered with.
+---@param name string
+---@param answer any
+---@return luagent.Verdict
+function M.read(name, answer)
+  local verdict = verdicts.is(answer) and answer or convert(name, answer)
   for field, value in next, verdict do
     local part = field == "behavior" and value or field
     if restricted[part] and not takes[name][part] then
@@ -162,10 +168,10 @@ function M.write(name, verdict)
     return {}
   end
   local decides = events[name].decides
-  local wire, specific =
-    verdict.common and tables.merge(verdict.common) or {}, verdict.specific and tables.merge(verdict.specific) or {}
-  wire.systemMessage, wire.suppressOutput = verdict.system_message, verdict.suppress_output
-  specific.additionalContext, specific.updatedToolOutput = verdict.context, verdict.output
+  local wire = { systemMessage = verdict.system_message, suppressOutput = verdict.suppress_output }
+  local specific = { additionalContext = verdict.context, updatedToolOutput = verdict.output }
+  if verdict.common then wire = tables.merge(verdict.common, wire) end
+  if verdict.specific then specific = tables.merge(verdict.specific, specific) end
   if decides == "permission" and verdict.behavior ~= "deny" then specific.updatedInput = verdict.updated_input end
   if verdict.behavior then decisions[decides](verdict, wire, specific) end
   if verdict.stop or (verdict.interrupt and decides ~= "request") then

@@ -65,7 +65,7 @@ end
 ---@param exits? boolean Whether any exit code is its value, not a failure.
 ---@return integer status, string json
 local function outcome(operation, done, exits)
-  local code, value = operation.exit_code, done.ok and done.values[1]
+  local code, value = operation.exit_code, done.ok and done.value
   if code and (exits or code == 0) then return OK, exits and tostring(code) or "null" end
   if done.ok then return OK, value or "null" end
   local failure = code and { kind = "script", message = "the script exited with " .. code, exit_code = code }

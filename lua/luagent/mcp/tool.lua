@@ -183,7 +183,7 @@ function Tool:call(args, ctx, report, timeout)
   end
   timeout = self.timeout or timeout
   local attempt = task.attempt(timeout, timeout ~= nil, perform, self, args, ctx)
-  if attempt.ok then return attempt.values[1] end
+  if attempt.ok then return attempt.value end
   report("tool " .. self.name, attempt.error, attempt.traceback)
   return { content = { text_block(errors.text(attempt.error)) }, isError = true }
 end

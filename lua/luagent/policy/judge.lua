@@ -90,15 +90,14 @@ function Case:forbids(rules, effect)
   if not access then return nil end
   local bare = effect.kind ~= "name" and effect.kind ~= "enter" and rules.tools[access]
   if bare then return bare, show(effect) end
+  if not rules.path_rules[1] then return nil end
   local sets = rules:paths(self.root, self.home)
   -- Edit shows the model what is in the file, and so what may not be read may not be edited.
   for _, name in ipairs { access, access == "Edit" and "Read" or nil } do
     local real = sets[name] and effect.path and paths.real(effect.path, self.links)
     if sets[name] and not real then return nil, nil, rules.path_rules[1] end
-    for _, path in ipairs {
-      real or nil,
-      real and paths.normal(effect.path --[[@as string]]) or nil,
-    } do
+    local written = real and paths.normal(effect.path --[[@as string]])
+    for _, path in ipairs { real or nil, written ~= real and written or nil } do
       for _, set in ipairs { sets[name], not paths.inside(path, self.root) and sets["outside " .. name] or nil } do
         local rule, found = set:match(path), nil
         if not rule and effect.recursive and path == real and not (name == "Read" and access == "Edit") then

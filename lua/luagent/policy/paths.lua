@@ -5,6 +5,7 @@ local uv = require "luv"
 local M = {}
 
 local MOST_LINKS, MOST_ENTRIES = 40, 50000
+local WEAK_VALUES = { __mode = "v" }
 
 --- Names that are not files, and are always fine to use.
 M.streams = tables.set "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/zero /dev/urandom"
@@ -110,6 +111,7 @@ end
 ---@field deep? luagent.PathSet What follows a **.
 ---@field loops? boolean
 ---@field rule? any Of the pattern that ends here.
+---@field visited? table<string, table> At the top: where matching stood in the folders of recent paths.
 local Set = {}
 Set.__index = Set
 
@@ -121,6 +123,7 @@ function M.set() return setmetatable({ names = {}, globs = {} }, Set) end
 ---@param rule any
 function Set:add(folder, pattern, rule)
   local node = self
+  self.visited = nil
   local function follow(branches, key)
     branches[key] = branches[key] or M.set()
     node = branches[key]
@@ -168,15 +171,21 @@ local function rule_of(states)
   end
 end
 
----@param path string
+---@param path string Absolute.
 ---@return table<luagent.PathSet, true>
 function Set:states(path)
-  local states = {}
-  reach(states, self)
-  for name in path:gmatch "[^/]+" do
-    states = step(states, name)
+  local folder, last = path:match "^(.*)/([^/]*)$"
+  self.visited = self.visited or setmetatable({}, WEAK_VALUES)
+  local states = self.visited[folder]
+  if not states then
+    states = {}
+    reach(states, self)
+    for name in folder:gmatch "[^/]+" do
+      states = step(states, name)
+    end
+    self.visited[folder] = states
   end
-  return states
+  return last == "" and states or step(states, last)
 end
 
 --- The rule of a pattern that matches.

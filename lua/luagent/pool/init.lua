@@ -161,7 +161,7 @@ function Pool:attempt(job, halted)
     end
     outcome.attempts, outcome.cost_usd =
       outcome.attempts + (stream and 1 or 0), outcome.cost_usd + (stream and stream.cost or 0)
-    outcome.ok, outcome.result, outcome.error = attempt.ok, attempt.ok and attempt.values[1] or nil, err
+    outcome.ok, outcome.result, outcome.error = attempt.ok, attempt.ok and attempt.value or nil, err
     if not err then
       self.pause = 1
       return outcome
@@ -194,7 +194,7 @@ local function flight(pool)
         running[ended] = nil
         table.insert(
           done,
-          tables.merge(ended.ok and ended.values[1] or jobs.unstarted(job, index, ended.error), { index = index })
+          tables.merge(ended.ok and ended.value or jobs.unstarted(job, index, ended.error), { index = index })
         )
         task.notify(arrived)
       end

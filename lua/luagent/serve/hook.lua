@@ -109,7 +109,7 @@ function M.run(path, timeout)
     allow(asks and 1e6 or need and need.timeout - 5 or timeout)
     return answer(guard, event)
   end)
-  local output = attempt.ok and attempt.values[1] or nil ---@type table?
+  local output = attempt.ok and attempt.value or nil ---@type table?
   if not output then
     io.stderr:write("luagent hook: ", require("luagent.text").printable(errors.text(attempt.error)), "\n")
     if not event or event.hook_event_name ~= "PostToolUse" then return failure_code() end

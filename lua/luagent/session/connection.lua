@@ -28,9 +28,20 @@ Connection.__index = Connection
 ---@param id integer
 ---@param frame table
 local function serve(self, id, frame)
-  self.calls[id] = task.current()
+  local call = task.current()
+  self.calls[id] = call
   local ok, answer = self.owner.serve(frame)
-  if not (self.failure or task.current().cancelled) then self.native:respond(id, ok, answer) end
+  if not (self.failure or call.cancelled) then self.native:respond(id, ok, answer) end
+  return ok
+end
+
+---@param call luagent.Task|{ connection: luagent.Connection, id: integer }
+local function served(call)
+  local self = call.connection
+  self.calls[call.id] = nil
+  if call.ok or call.cancelled or self.failure then return end
+  log.error("a request could not be served: %s\n%s", errors.text(call.error), call.traceback or "")
+  self.native:respond(call.id, false, self.owner.refusal(errors.text(call.error)))
 end
 
 --- By event; each is given the connection, an id and a value.
@@ -41,25 +52,22 @@ function handlers.response(self, id, frame)
 end
 
 function handlers.request(self, id, frame)
-  local function on_done(call)
-    self.calls[id] = nil
-    if call.ok or call.cancelled or self.failure then return end
-    log.error("a request could not be served: %s\n%s", errors.text(call.error), call.traceback or "")
-    self.native:respond(id, false, self.owner.refusal(errors.text(call.error)))
-  end
-  if not self.failure then
-    task.start({
-      origin = self.owner.origin,
-      on_done = on_done,
-      co = nil,
-      shield = 0,
-      watchers = 0,
-      children = nil,
-      ok = nil,
-      values = nil,
-      done = nil,
-    }, serve, self, id, frame)
-  end
+  if not frame then return self.native:respond(id, false, self.owner.refusal "the request cannot be read") end
+  if self.failure then return end
+  -- With room for all that it will hold, as one is made for every callback.
+  task.start({
+    connection = self,
+    id = id,
+    origin = self.owner.origin,
+    on_done = served,
+    co = nil,
+    shield = 0,
+    watchers = 0,
+    children = nil,
+    ok = nil,
+    value = nil,
+    done = nil,
+  }, serve, self, id, frame)
 end
 
 function handlers.cancel(self, id)
@@ -92,9 +100,10 @@ end
 --- Takes the events that are waiting.
 function Connection:drain()
   local native, events = self.native, self.owner.events
-  task.notify(self.changed)
   while self.native do
     local name, id, value = native:event()
+    -- A request is news to nobody but the task that serves it.
+    if name ~= "request" and (name or id) then task.notify(self.changed) end
     if not name then return end
     if handlers[name] then handlers[name](self, id, value) end
     if events[name] then events[name](id, value) end

@@ -51,7 +51,7 @@ local function callback(option, otherwise, shape)
       local answer = session.options[option](request, ctx)
       return answer and json.decode(json.encode(shape(answer))) or otherwise
     end)
-    if attempt.ok then return true, attempt.values[1] end
+    if attempt.ok then return true, attempt.value end
     session.guard.report(option, attempt.error, attempt.traceback)
     return true, otherwise
   end
@@ -84,7 +84,7 @@ local function serve(session, frame)
   local request = type(frame.request) == "table" and frame.request or {}
   local handler = handlers[request.subtype or ""]
   if not handler then return false, "Unsupported control request subtype: " .. tostring(request.subtype) end
-  return handler(session, request, { session = session, job = session.job })
+  return handler(session, request, { session = session, job = session.job, tool_use_id = nil, progress = nil })
 end
 
 return { serve = serve, handlers = handlers }

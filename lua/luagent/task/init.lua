@@ -6,7 +6,8 @@ local timers = require "luagent.task.timers"
 
 local M = {}
 
-local wake, run = scheduler.wake, scheduler.run
+local wake, run, create = scheduler.wake, scheduler.run, coroutine.create
+local next, select, setmetatable, xpcall = next, select, setmetatable, xpcall
 
 --- The tasks that wait for something. Any empty table will do.
 ---@alias luagent.Signal luagent.Task[]
@@ -16,7 +17,8 @@ local wake, run = scheduler.wake, scheduler.run
 ---@field ok? boolean Once it is done: whether it returned.
 ---@field error? any What it raised, or why it was cancelled.
 ---@field traceback? string
----@field values? table
+---@field value? any The first that it returned.
+---@field values? table All of them, unless there was just one.
 ---@field origin? any The script that it works for; its children inherit this.
 ---@field on_done? fun(task: luagent.Task)
 ---@field parent? luagent.Task
@@ -146,7 +148,8 @@ end
 ---@return any ...
 function Task:await()
   self:join()
-  if self.ok then return table.unpack(self.values, 1, self.values.n) end
+  if self.ok and self.values then return table.unpack(self.values, 1, self.values.n) end
+  if self.ok then return self.value end
   scheduler.current.traceback = self.traceback
   error(self.error, 0)
 end
@@ -211,14 +214,15 @@ function Task:returned(alive, ok, ...)
   if self.ending then return finish(self) end
   self.ok = alive and ok
   if self.ok then
-    self.values = table.pack(...)
+    self.value = ...
+    if select("#", ...) ~= 1 then self.values = table.pack(...) end
   elseif alive then
     self.error = ...
   else
     self.error = ok
   end
   if not (self.children and next(self.children) or self.owned or self.failed_child) then return finish(self) end
-  self.ending, self.shield, self.deadline, self.co = true, 1, nil, coroutine.create(wind_down)
+  self.ending, self.shield, self.deadline, self.co = true, 1, nil, create(wind_down)
   return run(self, self)
 end
 
@@ -236,10 +240,13 @@ end
 function M.start(fields, fn, ...)
   local task = setmetatable(fields, Task) --[[@as luagent.Task]]
   local parent = task.parent
-  task.co, task.shield, task.watchers = coroutine.create(xpcall), 0, task.watchers or 0
+  task.co, task.shield, task.watchers = create(xpcall), 0, task.watchers or 0
   if parent then
-    parent.children = parent.children or {}
-    parent.children[task] = true
+    if parent.children then
+      parent.children[task] = true
+    else
+      parent.children = { [task] = true }
+    end
     task.origin, task.deadline = parent.origin, task.deadline or parent.deadline
     task.cancelled = parent.shield == 0 and parent.cancelled or nil
   end
@@ -284,7 +291,7 @@ function M.attempt(seconds, watchdog, fn, ...)
     shield = 0,
     origin = nil,
     ok = nil,
-    values = nil,
+    value = nil,
     done = nil,
   }
   local task = M.start(fields, fn, ...)

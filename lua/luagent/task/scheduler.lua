@@ -5,6 +5,7 @@ local timers = require "luagent.task.timers"
 local M = {}
 
 local resume, running, yield, isyieldable = coroutine.resume, coroutine.running, coroutine.yield, coroutine.isyieldable
+local pcall, status, earliest = pcall, coroutine.status, timers.earliest
 
 -- How long a cancelled task may compute without waiting, before it is taken to be ignoring the fact.
 local CLEAN_UP_SECONDS = 2
@@ -26,7 +27,7 @@ M.current = M.root
 M.broken = false
 
 local queue, spare = {}, {}
-local watched ---@type number?
+local watched, armed ---@type number?, number?
 local stepping, polling = false, false
 
 -- The first value of our own yields, which pass through the script's coroutines up to the task's.
@@ -35,19 +36,18 @@ local WAIT = {}
 local forwards = setmetatable({}, { __mode = "k" })
 
 ---@param strand luagent.Strand
-local function after_resume(strand, outer, outer_watch, ...)
+local function after_resume(strand, outer, outer_watch, alive, tag, ...)
   M.current = outer
   if watched ~= outer_watch then
     watched = outer_watch
     core.watch(watched)
   end
-  local alive, tag = ...
   if tag == WAIT then return end
-  if alive and coroutine.status(strand.co) == "suspended" then
+  if alive and status(strand.co) == "suspended" then
     coroutine.close(strand.co)
     return strand:returned(false, "coroutine.yield was called in a task, outside any coroutine of the script's")
   end
-  return strand:returned(...)
+  return strand:returned(alive, tag, ...)
 end
 
 --- Runs a strand now, until it waits or ends.
@@ -84,7 +84,7 @@ local function round(block)
   for on_ready in core.ready do
     on_ready()
   end
-  if timers.earliest() then timers.fire_due(core.now()) end
+  if earliest() then timers.fire_due(core.now()) end
   local batch = queue
   queue, spare = spare, batch
   for i = 1, #batch do
@@ -95,14 +95,20 @@ local function round(block)
   return alive
 end
 
+---@param when? number
+local function arm(when)
+  if when or armed then core.alarm(when) end
+  armed = when
+end
+
 --- Turns the loop once and runs what became ready.
 ---@param block boolean Whether to wait for an event if nothing is ready.
 ---@param wake_by? number
 ---@return boolean runnable Whether a task can go on without an event.
 ---@return boolean alive Whether anything at all can still happen.
 function M.step(block, wake_by)
-  local earliest = timers.earliest()
-  core.alarm(wake_by and math.min(wake_by, earliest or wake_by) or earliest)
+  local due = earliest()
+  arm(wake_by and math.min(wake_by, due or wake_by) or due)
   stepping = true
   local ok, alive, interruption = pcall(round, block)
   stepping = false
@@ -110,9 +116,10 @@ function M.step(block, wake_by)
     polling, M.current, M.broken = false, M.root, alive
     error(alive, 0)
   end
-  core.alarm(timers.earliest())
+  due = earliest()
+  arm(due)
   if interruption then error(interruption, 0) end
-  return queue[1] ~= nil, alive or queue[1] ~= nil or timers.earliest() ~= nil
+  return queue[1] ~= nil, alive or queue[1] ~= nil or due ~= nil
 end
 
 ---@param briefly? boolean
