@@ -10,10 +10,15 @@ local args = agent.args.parse {
   details = "Reads one hook event on stdin and writes the answer. On an event that gates, any failure blocks.",
   { "file", "The agent file." },
   { "--install", "Add it to a settings file as a command hook, in place of answering an event." },
-  { "--settings FILE", "The settings file for --install.", default = ".claude/settings.local.json" },
+  { "--uninstall", "Take it out of the settings file." },
+  { "--settings FILE", "The settings file for those.", default = ".claude/settings.local.json" },
   { "--timeout SECONDS", "The time for reading the event and loading the file.", number = "amount", default = 30 },
 }
 
+if args.uninstall then
+  agent.serve.uninstall(args.file, args.settings)
+  return print(("%s does not run %s any more."):format(args.settings, args.file))
+end
 if not args.install then os.exit(agent.serve.hook(args.file, { timeout = args.timeout })) end
 local events = agent.serve.install(args.file, args.settings)
 print(("%s now runs %s on %s."):format(args.settings, args.file, table.concat(events, ", ")))

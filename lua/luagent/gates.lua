@@ -68,7 +68,8 @@ function Gates:add(name, judge) table.insert(self.list, { name = name, judge = j
 ---@param ctx table
 ---@return table
 function Gates:context(event, ctx)
-  local called = { cwd = event.cwd, agent_id = event.agent_id, agent_type = event.agent_type }
+  local called =
+    { cwd = event.cwd, session_id = event.session_id, agent_id = event.agent_id, agent_type = event.agent_type }
   return tables.merge(ctx, self.place, called)
 end
 

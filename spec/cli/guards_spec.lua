@@ -27,6 +27,35 @@ describe("a policy", function()
     h.contains(world.model.requests[2].tool_results[2].text, "no rule allows `touch x`")
   end)
 
+  it("holds for the find and the grep that the CLI puts in its shell", function()
+    local calls = { h.bash "find . -name kept -rm", h.bash "grep KEY .", h.bash "grep -2 KEY" }
+    local contents = { kept = "", [".env"] = "KEY=hunter2" }
+    local free = h.call({ tools = calls }, { allowed_tools = { "Bash" } }, contents)
+    assert.is_false(free:has "kept")
+    h.contains(free.model.requests[2].tool_results[3].text, "hunter2")
+    local world = h.call({ tools = calls }, { policy = agent.policy.read_only { deny = { "Read(.env)" } } }, contents)
+    assert.is_true(world:has "kept")
+    h.lacks(agent.json.encode(world.model.requests[2].tool_results), "hunter2")
+  end)
+
+  it("lets the agent read a long output that the CLI has saved, and nothing beside that", function()
+    local world = h.world(function(request)
+      if request.step == 1 then return h.bash "seq 100000" end
+      local saved = request.step == 2 and request.tool_results[1].text:match "saved to: (%S+)"
+      return not saved and "done"
+        or {
+          tools = {
+            { tool = "Read", input = { file_path = saved, offset = 77777, limit = 1 } },
+            { tool = "Read", input = { file_path = saved:gsub("/tool%-results/.*", ".jsonl") } },
+          },
+        }
+    end)
+    world:run { policy = agent.policy.read_only() }
+    local results = agent.json.encode(world.model.requests[3].tool_results)
+    h.contains(results, "77777")
+    h.contains(results, "no rule allows reading")
+  end)
+
   it("beats a hook's allow, and judges what a hook rewrote", function()
     for _, verdict in ipairs { rewriting "touch x", agent.update_input { command = "touch x" } } do
       local world =
@@ -39,7 +68,7 @@ describe("a policy", function()
     local policy = agent.policy { ask = { "Bash(touch ok)" }, deny = { "Bash(touch x)" } }
     local function rewrite() return rewriting "touch x" end
     assert.is_false(h.call(h.bash "touch ok", { policy = policy, can_use_tool = rewrite }):has "x")
-    local function obscure() return rewriting "c=touch; $c x" end
+    local function obscure() return rewriting "$(echo touch) x" end
     assert.is_false(h.call(h.bash "touch ok", { policy = policy, can_use_tool = obscure }):has "x")
     assert.is_false(h.call(h.bash "touch ok", { policy = policy, hooks = { PermissionRequest = rewrite } }):has "x")
     assert.is_true(

@@ -97,6 +97,12 @@ describe("luagent mcp", function()
     assert.same({ -32700, "2" }, { json.decode(first).error.code, json.decode(second).result.content[1].text })
   end)
 
+  it("answers what is JSON but no request with an error", function()
+    local ran = h.program({ "mcp", AGENT }, { stdin = '[{"id":1,"method":"ping"}]\n{"id":2}\n{"id":3,"result":{}}\n' })
+    local first, second = ran.stdout:match "^([^\n]*)\n([^\n]*)\n$"
+    assert.same({ -32600, 2 }, { json.decode(first).error.code, json.decode(second).id })
+  end)
+
   it(
     "says so if the file has no tools",
     function() h.contains(h.program({ "mcp", h.write(h.folder() .. "/a.lua", "return {}") }).stderr, "has no server") end
@@ -159,6 +165,33 @@ describe("luagent hook", function()
       call("Bash", {}, { hook_event_name = "PermissionRequest" })
     )
     assert.same({ behavior = "deny", message = "Bash" }, answer.decision)
+  end)
+
+  it("reads the file's relative paths from the project, wherever the agent has gone", function()
+    local project = h.folder {
+      ["src/a"] = "",
+      ["a.lua"] = 'return { audit = "log", policy = require("luagent").policy { root = ".", deny = { "Read(keys/**)" } } }',
+    }
+    local ran = h.program({ "hook", "../a.lua" }, {
+      cwd = project .. "/src",
+      env = { CLAUDE_PROJECT_DIR = project },
+      stdin = json.encode(call("Read", { file_path = "../keys/k" }, { cwd = project .. "/src" })),
+    })
+    assert.equal("deny", json.decode(ran.stdout).hookSpecificOutput.permissionDecision)
+    assert.is_true(h.exists(project .. "/log"))
+  end)
+
+  it("--install refuses settings that turn hooks off, and drops a hook whose file is gone", function()
+    local path = h.write(h.folder() .. "/s.json", '{"disableAllHooks":true}')
+    h.contains(h.program({ "hook", "--install", AGENT, "--settings", path }).stderr, "disableAllHooks")
+    h.write(path, '{"hooks":[]}')
+    local old = h.write(h.folder() .. "/old.lua", "return { dry_run = true }")
+    assert(h.program({ "hook", "--install", old, "--settings", path }).ok)
+    os.remove(old)
+    assert(h.program({ "hook", "--install", AGENT, "--settings", path }).ok)
+    assert.equal(1, #json.decode(h.read(path)).hooks.PreToolUse)
+    assert(h.program({ "hook", "--uninstall", AGENT, "--settings", path }).ok)
+    assert.equal('{"hooks":{}}', json.encode(json.decode(h.read(path))))
   end)
 
   it("--install keeps everything else in the settings, and can be repeated", function()

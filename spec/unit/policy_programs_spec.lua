@@ -58,6 +58,31 @@ describe("what a program's own options can do:", function()
       mkdir -p ../elsewhere/../docs
       file -m a:OUT/secret.txt Makefile
       echo x >&'a$(pwn)'
+      git blame --contents="$(echo .env)" Makefile
+      date +%s --file="$x"
+      date +%s -f "./$x"
+      find docs -rm
+      find docs -name x OUT
+      find docs -name x OUT -delete
+      find docs -name x -L
+      find docs -f OUT
+      find conf -type f -exec cat {} +
+      find docs -name 'inn*' -exec cat {} ';'
+      find conf -name '*.c' -o -exec cat {} ';'
+      find conf ! -name '*.c' -exec cat {} ';'
+      find . -name conf -exec grep -r KEY {} +
+      find src/sub -name '*.c' -execdir cat {} +
+      find src -type f -name '*.c' -delete
+      mv docs/innocent src/sub/n.c; find src/sub -name '*.c' -exec cat {} +
+      grep KEY conf
+      ls | grep -3 KEY
+      grep -r --exclude=x --include=*.c KEY conf
+      rg -g '!.env' -g '.e*' KEY conf
+      rg -g '*.c' --iglob .ENV KEY conf
+      sed 'a\\\⏎e pwn' Makefile
+      sed 'a x⏎e pwn' Makefile
+      awk '/"/ {print | "pwn"} #"' Makefile
+      awk '{print 1 / 2 "}" > "x"}' Makefile
       cat ""=ls]=]
     )
     local dry = agent.policy(require("luagent.policy.presets").changes_nothing)
@@ -88,6 +113,17 @@ describe("what a program's own options can do:", function()
       jq --arg p /api '.x' Makefile
       printf '%d of %s\n' 3 four
       grep -rn --include=*.c hello .
+      grep -rn --exclude-dir=conf --exclude=.env --text hello .
+      grep hello src/sub docs/*.md
+      rg -g '*.c' hello; rg -g '!.env' --count-matches hello; rg --files; rg --version
+      find src/sub -name '*.c' -exec grep -l hello {} +
+      find . -type f -name '*.md' -exec wc -l {} ';'
+      find . -mtime -7 -name '*.pyc' -delete
+      sed -n -e 's/[ \t]*$//' -e '/a/I,+3p' -e '$a the end' Makefile
+      awk '/@app/ {printf "%s | %s\n", $1, $2} NR>50 {exit}' Makefile
+      jq '{include: .include}' Makefile
+      git log @{u}..HEAD --since="$when"; date -Iseconds; echo "${PIPESTATUS[0]}"
+      ls -la .env*
       grep -rn --exclude=.env hello conf]=]
       )
     end
@@ -99,10 +135,56 @@ describe("what a program's own options can do:", function()
       ["rm -rf /*"] = "rm -fr /x",
       ["git push --force*"] = "git push origin --force",
       ["git push * --force"] = "git push --force origin",
+      ["git push --force *"] = "git push -f",
+      ["rm -rf *"] = "rm --force -R x",
+      ["rm -rf ~"] = "rm -fr ~/",
+      ["rm -rf ~/*"] = 'rm -rf "$HOME/.ssh"',
+      ["cat $HOME/.ssh/*"] = "cat ~/.ssh/id",
+      ["npm run deploy:*"] = "npm run deploy:prod",
     } do
       commands(agent.policy { deny = { ("Bash(%s)"):format(rule) } }, "deny", command)
     end
     commands(agent.policy { deny = { "Bash(rm -rf /)" } }, "pass", "rm -rf build")
+  end)
+
+  it("a folder that is copied or moved meets the rules with all that is in it", function()
+    local policy =
+      agent.policy { allow = { "Bash", "Read", "Edit(**)" }, deny = { "Edit(new/sub/**)", "Edit(docs/b.c)" } }
+    commands(
+      policy,
+      "deny",
+      [[
+      cp -r src new
+      cp -r src/sub/. docs
+      mv src new
+      mkdir -p t/sub && echo x > t/sub/f && mv t new
+      mv src t && mv t new
+      cp -r conf/. docs]]
+    )
+    commands(policy, "allow", "cp -r docs new\nmkdir t && echo x > t/f && mv t new\nln -s ../Makefile docs/m")
+  end)
+
+  it("a file is written by another name than the one that is given", function()
+    commands(
+      agent.policy { allow = { "Bash", "Read", "Edit(**)" }, deny = { "Edit(docs/x.md)" } },
+      "deny",
+      [[
+      git -c a.b=c -C docs rm x.md
+      git rm '*.md'
+      gunzip -f docs/x.md.gz
+      git archive -o docs/x.md HEAD
+      dd if=Makefile of=~/new]]
+    )
+    local confined = agent.policy.confined(root, { allow = { "Bash(cc *)", "Bash(curl *)" } })
+    commands(confined, "deny", "cc -o OUT/new src/a.c")
+    commands(confined, "allow", "cc -o new src/a.c\ncurl --request-target /api/users x")
+  end)
+
+  it("what can only touch files is no matter for rules on commands", function()
+    local policy = agent.policy { deny = { "Bash(rm *)", "Bash(git commit --no-verify *)" } }
+    commands(policy, "pass", "ls | xargs wc -l\nls | xargs grep x\ngit commit -m \"$(cat <<'E'⏎A fix⏎E⏎)\"")
+    commands(policy, "ask", "ls | xargs sed p\ngrep x $(ls)")
+    commands(policy, "deny", "git commit \"$(cat <<'E'⏎--no-verify⏎E⏎)\"")
   end)
 
   it("a line that would be judged again and again is refused", function()

@@ -72,6 +72,10 @@ describe("a policy", function()
       ["Bash()"] = "one plain command",
       ["WebFetch(example.com)"] = "domain:",
       ["Read(*.{a,b})"] = "one path pattern",
+      ["Read($HOME/.ssh/**)"] = "write ~/",
+      ['Read(".env")'] = "no quotes",
+      ["Read( .env )"] = "no quotes or spaces",
+      ["Read(.env, *.pem)"] = "one path pattern",
       ["mcp__a__b(x)"] = "a function",
     } do
       h.raises("options", why, agent.policy, { deny = { rule } })
@@ -294,7 +298,7 @@ describe("a command", function()
       "ask",
       [[
       $(echo rm) x
-      a=push; git $a
+      a=$(echo push); git $a
       $'\x72m' x
       =rm x
       echo cm0geA== | base64 -d | sh
@@ -351,6 +355,14 @@ describe("the presets:", function()
     commands(policy, "deny", "sort -o - Makefile")
     decides(policy, "deny", "Write", { file_path = "x" })
     decides(policy, "deny", "WebFetch", { url = "https://example.com" })
+  end)
+
+  it("read_only can be given a place to write", function()
+    local policy = agent.policy.read_only { allow = { "Edit(docs/**)" } }
+    decides(policy, "allow", "Write", { file_path = "docs/new" })
+    decides(policy, "deny", "Write", { file_path = "src/new" })
+    decides(policy, "deny", "Write", { file_path = "docs/.git/config" })
+    commands(policy, "deny", "sed -i p Makefile")
   end)
 
   it("confined changes one folder", function()

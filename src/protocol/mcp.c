@@ -102,8 +102,12 @@ void mcp_on_message(struct protocol *p, const cJSON *wire_id, const char *server
   const char *method = json_get_string(message, "method");
   const cJSON *id = json_get(message, "id");
   const struct mcp_answer *fixed = *find(p, server, method);
+  bool is_reply = json_get(message, "result") || json_get(message, "error");
 
-  if (!id || !*method) {
+  if (!wire_id && !*method && !is_reply) {
+    reply(p, NULL, id ? id : &(cJSON){.type = cJSON_NULL}, false,
+          "{\"code\":-32600,\"message\":\"Invalid request: send one object with a method on each line\"}");
+  } else if (!id || !*method) {
     if (!strcmp(method, "notifications/cancelled"))
       request_cancel_call(p, server, json_get(json_get(message, "params"), "requestId"));
     reply(p, wire_id, NULL, true, "{}");

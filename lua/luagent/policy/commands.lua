@@ -11,14 +11,25 @@ local M = {}
 
 ---@class luagent.CommandSet
 ---@field by_program table<string, luagent.CommandRule[]> Under "*", those whose first word has a star.
----@field lines table<string, luagent.Rule> Those without a star, by their whole text.
 local Set = {}
 Set.__index = Set
 
 local NONE = {}
 
+-- Options that mean the same to nearly every program that has both.
+local ALIKE = { { "-f", "--force" }, { "-r", "-R", "--recursive" } }
+
 ---@return luagent.CommandSet
-function M.set() return setmetatable({ by_program = {}, lines = {} }, Set) end
+function M.set() return setmetatable({ by_program = {} }, Set) end
+
+---@return luagent.CommandSet
+function Set:copy()
+  local copy = M.set()
+  for program, rules in pairs(self.by_program) do
+    copy.by_program[program] = tables.join(rules)
+  end
+  return copy
+end
 
 ---@param glob string
 ---@return string[] The text between its stars.
@@ -53,9 +64,9 @@ local function words_of(text)
     end
     return words
   end
-  local list = require("luagent.shell.grammar").parse(text)
-  local simple = list and #list == 1 and #list[1] == 1 and #list[1][1] == 1 and list[1][1][1]
-  if not simple or simple.kind ~= "simple" then return nil end
+  local grammar = require "luagent.shell.grammar"
+  local simple = grammar.only_command((grammar.parse(text)))
+  if not simple then return nil end
   for i, word in ipairs(simple) do
     if not word.pattern or word.pattern:find "%z" then return nil end
     words[i] = word.pattern:gsub("\\(.)", "%1")
@@ -63,21 +74,25 @@ local function words_of(text)
   return words
 end
 
---- Returns false for a rule that could never match.
+--- Returns false for a rule that is not one plain command.
 ---@param text string
----@param rule luagent.Rule
+---@param given luagent.Rule
+---@param home? string What ~ stands for.
 ---@return boolean
-function Set:add(text, rule)
-  text = text:gsub(":%*$", " *")
-  local words = words_of(text)
-  self.lines[text] = not text:find("*", 1, true) and rule or nil
-  if not (words and words[1]) then return self.lines[text] ~= nil and text:find "%S" ~= nil end
-  ---@cast rule luagent.CommandRule
-  rule.words, rule.open, rule.pieces = words, #words > 1 and words[#words] == "*", pieces_of(line_of(words))
+function Set:add(text, given, home)
+  local words = words_of((text:gsub(":%*$", " *")))
+  if not (words and words[1]) then return false end
+  for i = 1, home and #words or 0 do
+    words[i] = words[i]:gsub("^~%f[/%z]", function() return home end)
+  end
+  local rule = { text = given.text, words = words, open = #words > 1 and words[#words] == "*" }
+  rule.pieces = pieces_of(line_of(words))
   rule.exact = #rule.pieces == 1
   local key = words[1]:find "[*=]" and "*" or base(words[1])
   self.by_program[key] = self.by_program[key] or {}
   table.insert(self.by_program[key], rule)
+  -- Bash(npm run test:*) is also for test:unit.
+  if #words > 2 and text:find ":%*$" then return self:add(text .. "*", given, home) end
   return true
 end
 
@@ -123,11 +138,13 @@ function Set:covering(argv, naming)
   end)
 end
 
+--- A folder is the same with a slash at its end.
 ---@param glob string
 ---@param word string
 ---@return boolean
 local function like(glob, word)
-  return fits({ pieces = pieces_of(glob), exact = not glob:find "%*" } --[[@as any]], word)
+  local rule = { pieces = pieces_of(glob), exact = not glob:find "%*" } ---@type any
+  return fits(rule, word) or rule.exact and (word == glob .. "/" or word .. "/" == glob)
 end
 
 --- Whether a command is that of a rule, with its options in another order or among others.
@@ -147,6 +164,12 @@ local function resembles(rule, argv)
     end
     operands[#operands + 1] = not word:find "^%-" and { text = word, may_be_value = argv[i - 1]:find "^%-[^=]*$" }
       or nil
+  end
+  for _, names in ipairs(ALIKE) do
+    local any = options[names[1]] or options[names[2]] or options[names[#names]]
+    for _, name in ipairs(any and names or NONE) do
+      options[name] = true
+    end
   end
   local function given(glob)
     for option in pairs(glob:find "%*" and options or NONE) do

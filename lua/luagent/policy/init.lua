@@ -118,10 +118,19 @@ end
 ---@overload fun(settings: luagent.PolicySettings): luagent.Policy
 local M = { new = new }
 
---- Lets an agent look and change nothing. It has no network, and reads only under the root.
+--- Lets an agent look and change nothing. It has no network, and reads only under the root. `more` may allow some edits.
 ---@param more? luagent.PolicySettings
 ---@return luagent.Policy
-function M.read_only(more) return new(require("luagent.policy.presets").read_only):with(more) end
+function M.read_only(more)
+  local presets, added = require "luagent.policy.presets", new(more or {}).allow
+  local writes = false
+  for name, tool in pairs(require("luagent.builtin").tools) do
+    writes = writes or tool.writes and (added.accesses[name] or added.tools[name]) ~= nil
+  end
+  return new({ allow = presets.read_only.allow, deny = (writes and presets.confined or presets.read_only).deny }):with(
+    more
+  )
+end
 
 --- Lets an agent read, edit and move files in one folder, and nowhere else.
 ---@param folder? string By default, the folder that the run started in.

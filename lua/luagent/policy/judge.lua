@@ -12,6 +12,7 @@ local M = {}
 ---@field known luagent.Builtin
 ---@field root string
 ---@field home string
+---@field session_id? string
 ---@field links table<string, string|false>
 ---@field approved table<luagent.Effect, luagent.Rule>
 local Case = {}
@@ -19,18 +20,24 @@ Case.__index = Case
 
 local ACCESS = { read = "Read", name = "Read", enter = "Read", write = "Edit" }
 local VERBS = { read = "reading", name = "using", enter = "entering", write = "writing" }
+local OWN_OUTPUT = { text = "the CLI, whose output it is" }
+local OUTPUT_FOLDERS = { ["tool-results"] = true, tasks = true, subagents = true }
 
 ---@param effect luagent.Effect
 ---@return string
 local function show(effect)
+  if effect.kind == "set" then return ("setting %s"):format(text.head(effect.argv[1]:match "^[^=]*", 200)) end
   if effect.argv then
     return ("`%s`"):format(
-      text.head(table.concat(effect.argv, " ", 1, math.min(#effect.argv, 40)):gsub("%z+", "…"), 200)
+      text.head(
+        table.concat(effect.argv, " ", 1, math.min(#effect.argv, 40)):gsub("%z+\1%d+", "…"):gsub("%z+", "…"),
+        200
+      )
     )
   end
   return ("%s %s"):format(
     VERBS[effect.kind],
-    effect.path and text.head(paths.normal(effect.path), 300) or "a file that is only known when it runs"
+    effect.path and text.head(paths.normal(effect.path), 300) or "a path that is only known when it runs"
   )
 end
 
@@ -83,7 +90,7 @@ end
 ---@return luagent.Rule?, string?, luagent.Rule?
 function Case:forbids(rules, effect)
   if effect.argv then
-    local met, might = rules.commands:catching(effect.argv)
+    local met, might = rules:commands(self.home):catching(effect.argv)
     return met, met and show(effect), might
   end
   local access = ACCESS[effect.kind]
@@ -91,6 +98,7 @@ function Case:forbids(rules, effect)
   local bare = effect.kind ~= "name" and effect.kind ~= "enter" and rules.tools[access]
   if bare then return bare, show(effect) end
   if not rules.path_rules[1] then return nil end
+  if effect.glances and effect.path and (uv.fs_stat(effect.path) or {}).type == "file" then return nil end
   local sets = rules:paths(self.root, self.home)
   -- Edit shows the model what is in the file, and so what may not be read may not be edited.
   for _, name in ipairs { access, access == "Edit" and "Read" or nil } do
@@ -101,10 +109,13 @@ function Case:forbids(rules, effect)
       for _, set in ipairs { sets[name], not paths.inside(path, self.root) and sets["outside " .. name] or nil } do
         local rule, found = set:match(path), nil
         if not rule and effect.recursive and path == real and not (name == "Read" and access == "Edit") then
-          rule, found = set:match_under(path, effect --[[@as table]])
+          rule, found = set:match_under(path, effect.wanted)
+        end
+        if not rule and effect.from and name == "Edit" then
+          rule, found = set:match_under(path, nil, effect.from)
         end
         if rule == true then return nil, nil, rules.path_rules[1] end
-        if rule then return rule, show(effect) .. (found and ", which holds " .. found or "") end
+        if rule then return rule, show(effect) .. (found and ", which takes in " .. found .. "," or "") end
       end
     end
   end
@@ -119,6 +130,14 @@ function Case:stays_within(set, path)
   local folder = paths.real(path:match "^(.*)/[^/]" or "/", self.links)
   if not folder or climbed and climbed ~= "" and not uv.fs_stat(climbed) then return false end
   return set:match(paths.normal(folder .. "/" .. paths.base(path))) ~= nil
+end
+
+--- Whether it is a file in which the CLI keeps this conversation's long outputs, or those of its background tasks.
+---@param path string
+---@return boolean
+function Case:is_own_output(path)
+  local owner, folder = path:match "/([%x-]+)/([%a-]+)/[^/]+$"
+  return owner ~= nil and owner == self.session_id and OUTPUT_FOLDERS[folder]
 end
 
 --- The allow rule for a path, and whether there is any that limits this access to some paths.
@@ -141,6 +160,7 @@ function Case:allows_path(effect)
     then
       rule = nil
     end
+    rule = rule or real and effect.kind ~= "write" and self:is_own_output(real) and OWN_OUTPUT
     if rule then return rule, true end
     limited = limited or sets[name] ~= nil
   end
@@ -152,7 +172,7 @@ end
 ---@param whole? luagent.Rule One that allows any command.
 ---@return luagent.Rule|boolean|nil
 function Case:approves(effect, whole)
-  local set, argv = self.policy.allow.commands, effect.argv
+  local set, argv = self.policy.allow:commands(self.home), effect.argv
   if effect.kind == "set" and argv then
     return whole
       or set:covering(argv, " " .. argv[1]:match "^[^=]*=")
@@ -175,7 +195,12 @@ function Case:approves(effect, whole)
   local real = effect.path and (limited or effect.kind == "enter") and paths.real(effect.path, self.links)
   if real and paths.inside(real, self.root) then return true end
   if effect.kind == "enter" then return not limited and (whole or self.approved[effect.by]) end
-  return not limited or real and not uv.fs_lstat(real)
+  if not (limited and real) or uv.fs_lstat(real) then return not limited end
+  -- It is no file yet. If it could become one, the program may be about to write it.
+  local folder = real:match "^(.+)/"
+  if not (folder and uv.fs_stat(folder)) then return true end
+  rule, limited = self:allows_path { kind = "write", path = real }
+  return rule ~= nil or not limited
 end
 
 --- The names of the rules that approve a call; or nil, and the part that none does.
@@ -185,7 +210,7 @@ end
 ---@return string?, string?
 function Case:approval(effects, whole, line)
   local known, used, names = self.known, {}, {}
-  local spelled = line and self.policy.allow.commands.lines[text.trim(line)]
+  local spelled = line and self.policy.allow.lines[text.trim(line)]
   if spelled or whole and not line and not known.mentions then return (spelled or whole).text end
   if not (whole or line or known.writes or known.reads and known.looks) then return nil, self.tool end
   if not (whole or effects[1]) then return nil, self.tool end
@@ -229,6 +254,7 @@ function M.judge(policy, tool, input, ctx)
     { policy = policy, tool = tool, known = known, root = ctx.root, home = ctx.home, links = {}, approved = {} },
     Case
   )
+  case.session_id = ctx.session_id
   local line = known.runs and input[known.runs] ~= nil and tostring(input[known.runs]) or nil
   local effects = effects_of(known, input, { cwd = ctx.cwd, home = ctx.home, remote = ctx.remote })
   local doubt, asked
@@ -237,7 +263,7 @@ function M.judge(policy, tool, input, ctx)
     local rules = policy[behavior] --[[@as luagent.Rules]]
     ---@type luagent.Rule?, string?
     local rule, what = not known.plumbing and whole_rule(rules, tool, input, ctx, known) or rules.tools[tool], tool
-    rule = rule or line and rules.commands.lines[text.trim(line)] or nil
+    rule = rule or line and rules.lines[text.trim(line)] or nil
     for _, effect in ipairs(effects) do
       if rule then break end
       local might
@@ -253,7 +279,7 @@ function M.judge(policy, tool, input, ctx)
   local approval, missing = case:approval(effects, whole, line)
   -- With no rule that a command could break, there is nothing in it to understand.
   local matters = policy.restricts or not whole and (approval or policy.default ~= "pass")
-  for _, effect in ipairs(matters and not (line and policy.allow.commands.lines[text.trim(line)]) and effects or {}) do
+  for _, effect in ipairs(matters and not (line and policy.allow.lines[text.trim(line)]) and effects or {}) do
     doubt = doubt or effect.why and "the command cannot be judged, as " .. effect.why
   end
   if doubt and policy.default == "deny" then return "deny", doubt end

@@ -57,13 +57,15 @@ end
 
 --- Whether a path is a link, or a folder with one somewhere in it; or has too much in it to tell.
 ---@param path string
+---@param wanted? luagent.Wanted Which links count.
 ---@return boolean
-function M.holds_link(path)
+function M.holds_link(path, wanted)
   local queue, seen = { path }, 0
   for _, folder in ipairs(queue) do
     for name, kind in require("luagent.files").entries(folder, true) do
       seen, queue[#queue + 1] = seen + 1, kind == "directory" and folder .. "/" .. name or nil
-      if kind ~= "file" and kind ~= "directory" or seen > MOST_ENTRIES then return true end
+      local odd = kind ~= "file" and kind ~= "directory" and (not wanted or kind ~= "link" or wanted(name, kind))
+      if odd or seen > MOST_ENTRIES then return true end
     end
   end
   return uv.fs_readlink(path) ~= nil
@@ -193,21 +195,25 @@ end
 ---@return any
 function Set:match(path) return rule_of(self:states(path)) end
 
---- The rule of a pattern that matches something that exists under a folder, and that path. With too much to look
+--- The rule of a pattern that matches something that is under a folder, and that path. With too much to look
 --- through, just true.
 ---@param folder string
----@param how { wanted?: fun(name: string): boolean } Which files count.
+---@param wanted? luagent.Wanted
+---@param from? string Another folder, whose contents are taken as being in this one.
 ---@return any, string?
-function Set:match_under(folder, how)
-  local queue, seen = { { folder, self:states(folder) } }, 0
+function Set:match_under(folder, wanted, from)
+  local queue, seen = { { "", self:states(folder) } }, 0
   for _, entry in ipairs(queue) do
-    for name, kind in require("luagent.files").entries(next(entry[2]) and entry[1] or "", true) do
-      local skipped = how.wanted and kind == "file" and not how.wanted(name)
-      local path, states = entry[1] .. "/" .. name, skipped and {} or step(entry[2], name)
+    for name, kind in require("luagent.files").entries(next(entry[2]) and (from or folder) .. entry[1] or "", true) do
+      local taken, pruned = true, false
+      if wanted and (kind == "file" or kind == "directory" or kind == "link") then
+        taken, pruned = wanted(name, kind --[[@as string]])
+      end
+      local path, states = entry[1] .. "/" .. name, (taken or kind == "directory") and step(entry[2], name) or {}
       seen = seen + 1
-      if rule_of(states) then return rule_of(states), path end
+      if taken and rule_of(states) then return rule_of(states), folder .. path end
       if seen > MOST_ENTRIES then return true end
-      if kind == "directory" and next(states) then queue[#queue + 1] = { path, states } end
+      if kind == "directory" and not pruned and next(states) then queue[#queue + 1] = { path, states } end
     end
   end
 end

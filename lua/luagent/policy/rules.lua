@@ -16,7 +16,10 @@ local M = {}
 ---@field strict boolean They forbid, so when in doubt they match.
 ---@field tools table<string, luagent.Rule> Rules that are only a tool's name.
 ---@field tests { rule: luagent.Rule, test: fun(tool: string, input: table, ctx: table): any }[]
----@field commands luagent.CommandSet
+---@field lines table<string, luagent.Rule> Rules on commands that have no star, by their whole text.
+---@field plain luagent.CommandSet
+---@field homely { text: string, rule: luagent.Rule }[] Rules on commands that may name the home folder.
+---@field by_home table<string, luagent.CommandSet>
 ---@field has_commands? boolean
 ---@field path_rules luagent.Rule[]
 ---@field accesses table<string, true> Those that some rule on paths is for.
@@ -64,11 +67,17 @@ local function add(self, text)
       or nil
   elseif tool.runs then
     self.has_commands = true
-    if not self.commands:add(inside, rule) then
+    self.lines[inside] = not inside:find("*", 1, true) and inside:find "%S" and rule or nil
+    inside = inside:gsub("%f[^%s%z]%${HOME}", "~"):gsub("%f[^%s%z]%$HOME%f[^%w_]", "~")
+    if not (self.plain:add(inside, rule) or self.lines[rule.text:match "%((.*)%)$"]) then
       return "with a *, a rule is for one plain command; each part of a command line is judged alone"
     end
+    if inside:find("~", 1, true) then table.insert(self.homely, { text = inside, rule = rule }) end
   elseif tool.reads or tool.writes then
-    if inside == "" or inside:find "^!" or inside:find "{.*,.*}" then return "write one path pattern, with * and **" end
+    if inside:find "^%$" then return "variables are not expanded; write ~/ for the home folder" end
+    if inside == "" or inside:find "^[!\"'%s]" or inside:find "%s$" or inside:find "{.*,.*}" or inside:find ", " then
+      return "write one path pattern, with * and **, and no quotes or spaces around it"
+    end
     rule.access, rule.path = self.strict and (tool.writes and "Edit" or "Read") or name, inside
     table.insert(self.path_rules, rule)
     self.accesses[rule.access] = true
@@ -96,7 +105,10 @@ function M.compile(list, name)
     strict = name ~= "allow",
     tools = {},
     tests = {},
-    commands = commands.set(),
+    lines = {},
+    plain = commands.set(),
+    homely = {},
+    by_home = {},
     path_rules = {},
     accesses = {},
     anchored = {},
@@ -132,6 +144,21 @@ function Rules:whole(tool, input, ctx)
     end
     if answer then return each.rule end
   end
+end
+
+--- The rules on commands, with ~ standing for this folder.
+---@param home string
+---@return luagent.CommandSet
+function Rules:commands(home)
+  if not self.homely[1] then return self.plain end
+  if not self.by_home[home] then
+    local set = self.plain:copy()
+    for _, each in ipairs(self.homely) do
+      set:add(each.text, each.rule, home)
+    end
+    self.by_home = { [home] = set }
+  end
+  return self.by_home[home]
 end
 
 --- Where a rule's pattern starts, and the rest of it. `floats` if it is for any folder.

@@ -101,6 +101,9 @@ function M.run(path, timeout)
     allow(timeout)
     event = read_event()
     if failure_code() ~= BLOCK then allow(timeout) end
+    -- The CLI starts a hook wherever the agent has gone, and the file's relative paths must not follow it.
+    path = files.absolute(path)
+    if os.getenv "CLAUDE_PROJECT_DIR" then files.must(require("luv").chdir(os.getenv "CLAUDE_PROJECT_DIR")) end
     -- The watchdog halves the speed of what it watches, and where the fuse blocks, that is enough.
     local guard = task.attempt(timeout, failure_code() ~= BLOCK, M.guard, path):await()
     if guard.gates and event.tool_name == "Bash" then require "luagent.shell.effects" end

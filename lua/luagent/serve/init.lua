@@ -18,7 +18,12 @@ end
 ---@param path string
 ---@param settings_path string
 ---@return string[]
-function M.install(path, settings_path) return require "luagent.serve.install"(path, settings_path) end
+function M.install(path, settings_path) return require("luagent.serve.install").install(path, settings_path) end
+
+--- Takes an agent file out of a settings file again.
+---@param path string
+---@param settings_path string
+function M.uninstall(path, settings_path) require("luagent.serve.install").uninstall(path, settings_path) end
 
 --- Serves an agent file's tools and resources to an MCP client on stdin and stdout, until the input ends.
 ---@param path string

@@ -8,10 +8,13 @@ local words = require "luagent.shell.words"
 ---@class luagent.ShellSink
 ---@field file fun(access: string, path: string, how?: table)
 ---@field kind fun(path: string): string? What is there now; "link" is not followed.
----@field holds_link fun(path: string): boolean
+---@field holds_link fun(path: string, wanted?: luagent.Wanted): boolean
+---@field run? luagent.Effect The command itself.
 ---@field unknown fun(why: string)
 
 ---@alias luagent.ShellOption { name: string, value: string?, valued: any }
+
+local UNSEEN = "an argument is only known when it runs, and could be an option; write it out"
 
 ---@type table<any, table<string, true>>
 local sets = setmetatable({}, {
@@ -44,27 +47,26 @@ local function split(argv, at, program)
     local count = sets[program.pairs][name] and 2
       or (sets[program.valued][name] or sets[program.input][name] or among(name, program.output)) and 1
       or 0
-    local option = { name = name, value = attached, valued = count > 0 }
+    local option = { name = name, value = attached, valued = count > 0 or sets[program.attached][name] }
     local listed = count > 0
       or sets[program.flags][name]
       or sets[program.in_place][name]
-      or attached and sets[program.flags][name .. "="]
+      or sets[program.attached][name]
+      or name == "--help"
     if among(name, program.risky) or program.flags and not listed then
       problem = problem or name .. " may do more than it shows"
     end
     for _ = attached and 2 or 1, count do
       -- After an option that we do not know, this one may be its value, and the next word stand by itself.
       option.value, at = argv[at + 1], doubtful and at or at + 1
-      if watched and (option.value or ""):find "%z%z" then problem = "an argument could turn out to be an option" end
+      if watched and (option.value or ""):find "%z%z" then problem = UNSEEN end
     end
     options[#options + 1], doubtful = option, (not listed or doubtful and count > 0) and not (long and attached)
-    return count > 0 or sets[program.in_place][name]
+    return option.valued or sets[program.in_place][name]
   end
   while argv[at] do
     local word = argv[at]
-    if watched and not ended and words.may_be_option(word) then
-      problem = "an argument could turn out to be an option"
-    end
+    if watched and not ended and words.may_be_option(word) then problem = UNSEEN end
     if ended or not word:find "^%-." then
       operands[#operands + 1], doubtful = word, false
     elseif word == "--" then
@@ -105,32 +107,22 @@ local function transfer(name, operands, given, sink)
   local destination = folder or operands[2] and table.remove(operands) or "."
   if destination == true then return end
   local into = not given["-T"] and (folder or operands[2] or sink.kind(destination .. "/.") == "directory")
+  local symbolic = given["-s"] or given["--symbolic"]
   for _, source in ipairs(operands) do
     local inside = destination .. "/" .. paths.base(source)
-    local how = { recursive = true, relinks = name == "ln" or sink.holds_link(source) }
+    local target = into and inside or destination
+    -- A link's text is read from where the link is.
+    if name == "ln" and symbolic and not source:find "^/" then source = (target:match "^.*/" or "") .. source end
+    local from = name ~= "ln" and source or nil
     sink.file(programs[name].operands == "copy" and "read" or "write", source, { recursive = true })
     sink.file("name", source, { recursive = true })
-    sink.file("write", into and inside or destination, how)
-    if not into then sink.file("write", inside, { perhaps = true }) end
-  end
-end
-
---- The names of the files that grep would look in, as patterns to keep or to drop, if it is plain which.
----@param options luagent.ShellOption[]
----@param given table
----@return (fun(name: string): boolean)?
-local function file_filter(options, given)
-  local keeps = given["--include"] ~= nil
-  if keeps == (given["--exclude"] ~= nil) then return nil end
-  local patterns = tables.map(options, function(option)
-    local glob = option.name == (keeps and "--include" or "--exclude") and (option.value or "")
-    return glob and (glob:find "^%*?[%w._-]*%*?$" and paths.segment(glob) or keeps and "" or "^$") or nil
-  end)
-  return function(name)
-    for _, pattern in ipairs(patterns) do
-      if name:find(pattern) then return keeps end
-    end
-    return not keeps
+    sink.file("write", target, { recursive = true, relinks = name == "ln" or sink.holds_link(source), from = from })
+    if not into then sink.file("write", inside, { perhaps = true, from = from }) end
+    -- Copying into a folder that is there already writes through the links in it.
+    local merges = name == "cp"
+      and sink.kind(source .. "/.") == "directory"
+      and sink.kind(target .. "/.") == "directory"
+    if merges and sink.holds_link(target .. "/.") then sink.file("write", words.UNKNOWN) end
   end
 end
 
@@ -156,14 +148,18 @@ end
 return function(name, argv, sink)
   local first = 2
   while name == "git" and (argv[first] or ""):find "^%-" do
-    first = first + ((argv[first] == "-C" or argv[first] == "-c") and 2 or 1)
+    first = first + (argv[first] == "-c" and 2 or 1)
   end
   local subcommand = name == "git" and programs["git " .. (argv[first] or "")]
   name, first = subcommand and "git " .. argv[first] or name, subcommand and first + 1 or 2
   local program = programs[name] or {}
-  if program.operands == "none" then return end
+  if program.operands == "none" or argv[2] == "--version" and not argv[3] then return end
   local options, operands, problem = split(argv, first, program)
-  if problem then return sink.unknown(("for %s, %s"):format(name, problem)) end
+  local wrapper = sink.run and sink.run.by and sink.run.by.argv[1]
+  local at_most = program.at_most or (wrapper == "xargs" or wrapper == "find") and program.at_most_wrapped
+  if problem and not at_most then return sink.unknown(("for %s, %s"):format(name, problem)) end
+  if problem then sink.file("read", words.UNKNOWN) end
+  if problem and at_most == "write" then sink.file("write", words.UNKNOWN, { implied = true }) end
 
   local access, skips, scripts, given, suffix = program.operands, program.skips, {}, {}, nil
   local how, follows = { recursive = program.recursive == true }, program.follows == true
@@ -180,11 +176,14 @@ return function(name, argv, sink)
       sink.file(sets[program.input][option.name] and "read" or "write", option.value or "", { implied = true })
     elseif option.value and not option.valued then
       mention(option.value, sink)
+      if programs[name] and not words.known(option.value) then sink.file("read", option.value) end
     end
   end
   if (suffix or ""):find "[/*]" then return sink.unknown(name .. " would keep copies elsewhere") end
-  how.wanted = program.skips and file_filter(options, given)
-  how.recursive = how.recursive or name == "git diff" and compares_folders(operands, sink)
+  how.recursive = how.recursive and not given["--files"] or name == "git diff" and compares_folders(operands, sink)
+  how.wanted = how.recursive and program.filters and require "luagent.shell.filters"(options) or nil
+  how.glances, how.follows = program.glances, follows
+  skips = not given["--files"] and skips or nil
 
   local shifting = table.concat(operands, " "):find "%z%z"
   if shifting and (program.second or access == "copy" or access == "move") then
@@ -199,17 +198,25 @@ return function(name, argv, sink)
     end
   end
 
-  if how.recursive and access == "read" and not operands[1] then operands[1] = "." end
+  if (how.recursive or given["--files"]) and access == "read" and not operands[1] then operands[1] = "." end
   for _, operand in ipairs(follows and (operands[1] and operands or { "." }) or {}) do
     if sink.holds_link(operand .. "/.") then sink.file(access == "write" and "write" or "read", words.UNKNOWN) end
+  end
+  if program.peeks and not how.recursive then
+    how.recursive, how.wanted = true, function(_, kind) return kind ~= "directory", true end
   end
   if access == "copy" or access == "move" then return transfer(name, operands, given, sink) end
   for i, operand in ipairs(operands) do
     if program.second and i > 1 then
       sink.file("write", operand, { implied = true })
     elseif access then
-      sink.file(access, operand, how)
+      -- git matches patterns itself, at any depth.
+      local spec = name == "git rm" and (operand:find "^:" and words.UNKNOWN or operand:match "^([^*?[]*)[*?[]")
+      sink.file(access, spec and (words.known(spec) and (spec:match "^.*/" or ".") or spec) or operand, how)
       if suffix then sink.file(access, operand .. suffix, how) end
+      if program.suffix then
+        sink.file("write", operand:match("^(.+)%" .. program.suffix .. "$") or operand .. program.suffix)
+      end
     elseif name == "dd" and operand:find "^of=" then
       sink.file("write", operand:sub(4))
     elseif program.output == "--output" and not words.known(operand) then

@@ -10,6 +10,9 @@ local harmless = tables.set [[
   APP_ENV LOG_LEVEL RUST_LOG RUST_BACKTRACE CARGO_TERM_COLOR PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED
   GOOS GOARCH CGO_ENABLED GO111MODULE]]
 
+--- Assignments that only keep a program from waiting for a person.
+M.quieting = tables.set "PAGER=cat GIT_PAGER=cat GIT_EDITOR=true GIT_TERMINAL_PROMPT=0"
+
 -- Variables that the shell itself evaluates, or that change how it reads a command.
 local magic = tables.set [[
   ENV PS4 PROMPT_COMMAND IFS HOME PWD OLDPWD CDPATH GLOBIGNORE SHELLOPTS POSIXLY_CORRECT ZDOTDIR RANDOM SRANDOM SECONDS

@@ -18,13 +18,16 @@ local wrappers = require "luagent.shell.wrappers"
 ---@field implied? boolean A write that allowing the program does not allow: a redirect, or an option's.
 ---@field perhaps? boolean A write that may not happen, and so needs no rule, though one may forbid it.
 ---@field relinks? boolean It may put links at that path.
----@field wanted? fun(name: string): boolean Which files the recursion reads.
+---@field follows? boolean It would follow links under that path, where there are none now.
+---@field glances? boolean It reads what a folder says of its entries, and no contents.
+---@field from? string The folder whose contents it puts at that path.
+---@field wanted? luagent.Wanted What the recursion takes.
 ---@field why? string
 
 --- The folders that the shell may be in, as a set. One that is not known is `false`.
 ---@alias luagent.Folders table<string|false, true>
 
-local MOST_FOLDERS, MOST_DEPTH = 8, 12
+local MOST_FOLDERS, MOST_DEPTH, MOST_REPEATED = 8, 12, 1 << 17
 local BEYOND_POSIX = { "&>", "%[%[", "%$'", "|&", "<<<", "[<>]%(", "{[^%s}]*,", "%+=", ">&%s*[^%s%d-]" }
 local ANYWHERE = { [false] = true }
 
@@ -34,6 +37,10 @@ local ANYWHERE = { [false] = true }
 ---@field by? luagent.Effect
 ---@field posix? boolean The text is for sh.
 ---@field room integer How much more text may be parsed.
+---@field repeats integer How much more may be gone through again, for another turn of a loop.
+---@field bound table<string, true> The variables whose value is being relied on.
+---@field rebound? boolean One of them may have been given another value.
+---@field found table<string|integer, luagent.Found>
 local Walk = {}
 Walk.__index = Walk
 
@@ -67,7 +74,15 @@ function Walk:sink(cwd, by)
   local function absolute(path)
     return words.known(path) and (path:sub(1, 1) == "/" and path or cwd and cwd .. "/" .. path)
   end
+  local function holds_link(text, wanted) return not absolute(text) or paths.holds_link(absolute(text) or "", wanted) end
   local function file(access, text, how)
+    local found = self.found[text]
+    if found then
+      -- A program that goes into folders itself takes all that is in one that was found.
+      local wanted = not (how or {}).recursive and found.wanted or nil
+      how = tables.merge(how, { recursive = true, follows = true })
+      how.wanted, text = wanted, holds_link(found.root, found.wanted) and words.UNKNOWN or found.root
+    end
     local path = absolute(text)
     -- Opening /dev/stdin again to write would write the file that it reads.
     local stream = paths.streams[path] and not (access == "write" and path == "/dev/stdin")
@@ -79,11 +94,24 @@ function Walk:sink(cwd, by)
     then
       return
     end
-    self:add(tables.merge(how, { kind = access, path = path, by = by }))
+    local effect = self:add(tables.merge(how, { kind = access, path = path, by = by }))
+    effect.from = effect.from and absolute(effect.from) or nil
+    -- Many programs expand this themselves.
+    if access == "name" and text:find "^~/" and self.place.home then
+      file(access, self.place.home .. text:sub(2), how)
+    end
   end
   local function kind(text) return (absolute(text) and require("luv").fs_lstat(absolute(text)) or {}).type end
-  local function holds_link(text) return not absolute(text) or paths.holds_link(absolute(text) or "") end
-  return { file = file, kind = kind, holds_link = holds_link, unknown = function(why) self:unknown(why) end }
+  return { file = file, kind = kind, holds_link = holds_link, unknown = function(why) self:unknown(why) end, run = by }
+end
+
+--- Relies on the value of a variable from here on, until `self.bound` and the place's variables are put back.
+---@param name string
+---@param value string
+function Walk:bind(name, value)
+  if self.rebound or not (words.known(value) and require("luagent.shell.variables").steady(name)) then return end
+  self.bound, self.place.variables =
+    tables.merge(self.bound, { [name] = true }), tables.merge(self.place.variables, { [name] = value })
 end
 
 ---@param assignment string NAME or NAME=VALUE.
@@ -92,14 +120,13 @@ end
 function Walk:set(assignment, argv, cwd)
   local name, value = assignment:match "^([^=]*)=?(.*)$"
   local sort = builtins.variable(name)
-  if name == "IFS" and argv and argv[1] == "read" or (name == "PAGER" or name == "GIT_PAGER") and value == "cat" then
-    return
-  end
+  self.rebound = self.rebound or self.bound[name]
+  if name == "IFS" and argv and argv[1] == "read" or builtins.quieting[assignment] then return end
   if sort == "magic" or value:find "^%(" or not sort and value:find "%[.*[$`]" then
     return self:unknown(("it sets %s, which changes how the shell works"):format(name))
   end
   if not sort then self:add { kind = "set", argv = tables.join({ name .. "=" .. value }, argv) } end
-  if #value <= 4096 and cwd then self:sink(cwd).file("name", value) end
+  if #value <= 4096 and cwd then self:sink(cwd).file("name", (value:gsub("%z$", ""))) end
 end
 
 ---@param text string
@@ -119,10 +146,10 @@ function Walk:text(text, cwd, by)
     self:unknown(why or "it is nested too deeply")
     return ANYWHERE
   end
-  local outer = self.by
-  self.by = by
+  local outer, variables = self.by, self.place.variables
+  self.by, self.place.variables = by, by and {} or variables
   local after = either(self:node(tree, { [cwd] = true }))
-  self.by = outer
+  self.by, self.place.variables = outer, variables
   return after
 end
 
@@ -162,12 +189,12 @@ function Walk:run(argv, cwd, by)
 
   if name == "command" and (argv[2] == "-v" or argv[2] == "-V") then
     run.inert = usual
-  elseif name == "git" and (argv[2] == "--no-pager" or argv[2] == "-C" and argv[3]) then
-    local moves = argv[2] == "-C"
-    local folder = moves and words.known(argv[3]) and (argv[3]:find "^/" and argv[3] or cwd and cwd .. "/" .. argv[3])
-    if moves then self:add { kind = "enter", path = folder, by = run } end
+  elseif name == "git" and wrappers.git(argv) then
+    local inner, target = wrappers.git(argv)
+    local folder = target and words.known(target) and (target:find "^/" and target or cwd and cwd .. "/" .. target)
+    if target then self:add { kind = "enter", path = folder, by = run } end
     run.inert = true
-    self:run(table.move(argv, moves and 4 or 3, #argv, 2, { argv[1] }), not moves and cwd or folder, run)
+    self:run(inner --[[@as string[] ]], not target and cwd or folder or false, run)
   elseif wrapper then
     local inner, variables = wrappers.unwrap(name, argv)
     if not inner then return self:unknown(("%s has options that are not understood"):format(name)) end
@@ -178,8 +205,11 @@ function Walk:run(argv, cwd, by)
     local ok, failed = self:run(inner, cwd, run)
     if wrapper.same_shell and ok then return either(ok, { [cwd] = true }), failed end
   elseif wrappers.shells[name] and wrappers.shell_text(argv) ~= true then
-    local text = wrappers.shell_text(argv)
+    local text, rest = wrappers.shell_text(argv)
     if not text then return self:unknown(name .. " would run commands that are not in view") end
+    for i = rest, #argv do
+      sink.file("name", argv[i])
+    end
     run.inert = usual
     local outer = self.posix
     self.posix = outer or name ~= "bash" and name ~= "zsh"
@@ -194,7 +224,7 @@ function Walk:run(argv, cwd, by)
     local after = self:text(text, cwd, run)
     return after, after
   elseif name == "find" then
-    for _, command in ipairs(wrappers.find(argv, sink)) do
+    for _, command in ipairs(require "luagent.shell.find"(argv, sink, self.found)) do
       self:run(command.argv, not command.moves and cwd, run)
     end
   elseif argv[1] == "cd" or argv[1] == "pushd" or argv[1] == "popd" then
@@ -214,6 +244,8 @@ function Walk:run(argv, cwd, by)
   elseif (name == "source" or argv[1] == ".") and wrappers.shell_text(argv) ~= true then
     self:unknown(name .. " would run commands that are not in view")
   else
+    run.inert = argv[1] == "cat" and not argv[2]
+    self.rebound = self.rebound or (name == "source" or argv[1] == ".") and next(self.bound) ~= nil
     arguments(name, argv, sink)
   end
 end
@@ -269,8 +301,8 @@ function kinds.simple(walk, node, folders)
     local argv, assignments = {}, {}
     walk.place.cwd = cwd
     for _, item in ipairs(node) do
-      if item.pattern and (not argv[1] or argv[1] == "export") and words.assignment(item) then
-        table.insert(argv[1] and argv or assignments, table.concat({ words.assignment(item) }, "="))
+      if item.pattern and (not argv[1] or argv[1] == "export") and words.assignment(item, walk.place) then
+        table.insert(argv[1] and argv or assignments, table.concat({ words.assignment(item, walk.place) }, "="))
       elseif item.pattern then
         if not argv[1] and item.pattern:find "^[%a_][%w_]*%[" then walk:unknown "it sets a member of an array" end
         words.expand(item, walk.place, argv)
@@ -288,21 +320,28 @@ function kinds.simple(walk, node, folders)
 end
 
 function kinds.list(walk, node, folders)
-  local ok, failed = folders, folders
+  local ok, failed, bound, variables = folders, folders, walk.bound, walk.place.variables
   for i, item in ipairs(node) do
     if item ~= "&" then
       local before = either(ok, failed)
       ok, failed = walk:node(item, before)
       if node[i + 1] == "&" then
-        ok, failed = before, before
+        ok, failed, walk.bound, walk.place.variables = before, before, bound, variables
       end
     end
   end
+  walk.bound, walk.place.variables = bound, variables
   return ok, failed
 end
 
 function kinds.chain(walk, node, folders)
   local ok, failed = walk:node(node[1], folders)
+  -- An assignment that stands alone here is sure to have been made, for the rest of the list.
+  local first = #node[1] == 1 and node[1][1]
+  if first and first.kind == "simple" and #first == 1 and first[1].pattern and not next(folders, (next(folders))) then
+    local name, value = words.assignment(first[1], walk.place)
+    if name and value then walk:bind(name, value) end
+  end
   for i = 2, #node, 2 do
     local both = node[i] == "&&"
     local worked, did_not = walk:node(node[i + 1], both and ok or failed)
@@ -344,16 +383,39 @@ function kinds.branches(walk, node, folders)
   return folders, folders
 end
 
-function kinds.loop(walk, node, folders)
-  if node.variable then walk:set(node.variable, nil, false) end
-  for _, word in ipairs(node) do
-    local cwd, values = next(folders), {}
-    if word.pattern then words.expand(word, walk.place, values) end
-    for _, value in ipairs(cwd and values or {}) do
-      walk:sink(cwd or false).file("name", value)
+--- The values of a `for` loop, if it is worth going through its body with each.
+---@param node luagent.ShellNode
+---@param folders luagent.Folders
+---@return string[]?
+function Walk:turns(node, folders)
+  local values = {}
+  for cwd in pairs(folders) do
+    local first = #values + 1
+    self.place.cwd = cwd
+    for i = 1, #node - 1 do
+      words.expand(node[i], self.place, values)
+    end
+    for i = first, #values do
+      self:sink(cwd).file("name", values[i])
     end
   end
-  local after = kinds.branches(walk, node, folders)
+  self.repeats = self.repeats - #values * (node.to - node.from)
+  return values[1] and self.repeats >= 0 and not self.rebound and words.known(table.concat(values)) and values or nil
+end
+
+function kinds.loop(walk, node, folders)
+  if node.variable then walk:set(node.variable, nil, false) end
+  local bound, variables, after = walk.bound, walk.place.variables, folders
+  local values = node.variable and walk:turns(node, folders)
+  for i = 1, values and #node - 1 or 0 do
+    walk:substitutions(node[i], folders)
+  end
+  for _, value in ipairs(values or {}) do
+    walk:bind(node.variable, value)
+    after = either(after, either(walk:node(node[#node], folders)))
+    walk.bound, walk.place.variables = bound, variables
+  end
+  if not values then after = kinds.branches(walk, node, folders) end
   if after ~= folders then walk:unknown "it changes folder in a loop" end
   return after, after
 end
@@ -369,29 +431,35 @@ function Walk:node(node, folders)
   return ok, node.redirects and node.redirects[1] and either(failed, folders) or failed
 end
 
---- Links and patterns were looked up as the files are now, and one part of the line may change that for another.
-function Walk:doubt_changes()
-  local relinked = {}
-  for _, effect in ipairs(self.effects) do
-    if effect.relinks and effect.path then relinked[paths.normal(effect.path)] = effect.by end
-    if effect.kind == "write" and effect.path and words.would_match(self.place, effect.path) then
-      return self:unknown "it makes a file that one of its own patterns would match"
-    end
-  end
-  for _, effect in ipairs(next(relinked) and self.effects or {}) do
-    local path = effect.path and #effect.path <= 8192 and effect.path or ""
-    for stop in (path .. "/"):gmatch ".()/" do
-      if (relinked[paths.normal(path:sub(1, stop - 1))] or effect.by) ~= effect.by then effect.path = false end
-    end
-  end
+---@param command string
+---@param place luagent.ShellPlace
+---@param rebound? boolean Whether to rely on no variable that the line sets.
+---@return luagent.ShellWalk
+local function walk_through(command, place, rebound)
+  local walk = setmetatable({
+    effects = {},
+    place = tables.merge(place, { variables = { HOME = not place.remote and place.home or nil } }),
+    room = 16 * #command + 4096,
+    repeats = MOST_REPEATED,
+    bound = {},
+    rebound = rebound,
+    found = {},
+  }, Walk)
+  walk:text(command, place.cwd)
+  return walk.rebound and not rebound and walk_through(command, place, true) or walk
 end
 
 ---@param command string
 ---@param place luagent.ShellPlace
 ---@return luagent.Effect[]
 return function(command, place)
-  local walk = setmetatable({ effects = {}, place = tables.merge(place), room = 16 * #command + 4096 }, Walk)
-  walk:text(command, place.cwd)
-  walk:doubt_changes()
+  local walk = walk_through(command, place)
+  for _, effect in ipairs(walk.effects) do
+    if effect.kind == "write" then
+      local why = require "luagent.shell.changes"(walk.effects, walk.place)
+      if why then walk:unknown(why) end
+      break
+    end
+  end
   return walk.effects
 end

@@ -5,13 +5,14 @@
 local lpeg = require "lpeg"
 
 local P, R, S, V = lpeg.P, lpeg.R, lpeg.S, lpeg.V
-local C, Cc, Cg, Cmt, Cs, Ct, Carg = lpeg.C, lpeg.Cc, lpeg.Cg, lpeg.Cmt, lpeg.Cs, lpeg.Ct, lpeg.Carg
+local C, Cc, Cg, Cmt, Cp, Cs, Ct, Carg = lpeg.C, lpeg.Cc, lpeg.Cg, lpeg.Cmt, lpeg.Cp, lpeg.Cs, lpeg.Ct, lpeg.Carg
 
 local M = {}
 
 ---@class luagent.ShellWord
 ---@field pattern string
 ---@field splits? boolean It may become any number of words.
+---@field expansions? { variable?: string, splits?: boolean }[] One for each NUL, if any is a plain variable.
 ---@field [integer] luagent.ShellNode The commands that are run to work it out.
 
 ---@class luagent.ShellNode
@@ -31,14 +32,34 @@ local function node(kind, pattern) return Ct(Cg(Cc(kind), "kind") * pattern) end
 ---@return string
 function M.escape(text) return (text:gsub("[\\*?%[%]{},~=]", "\\%0")) end
 
+--- The simple command that is all of a list, if it is that.
+---@param list? luagent.ShellNode
+---@return luagent.ShellNode?
+function M.only_command(list)
+  local command = list and #list == 1 and #list[1] == 1 and #list[1][1] == 1 and list[1][1][1]
+  return command and command.kind == "simple" and command or nil
+end
+
+--- What "$(cat <<'END' ...)" gives, which is how a message of many lines is written.
+---@param piece table
+---@return string?
+local function spelled_out(piece)
+  local command = not piece.splits and M.only_command(piece[1])
+  local body = command and #command == 2 and command[1].pattern == "cat" and command[2].body
+  return body and M.escape(body:match "^.*[^\n]" or "") or nil
+end
+
 ---@param pieces (string|table)[] Text; or an expansion, with the command that it runs.
 ---@return luagent.ShellWord
 local function word_of(pieces)
-  local word = {}
+  local word, expansions = {}, nil
   for i, piece in ipairs(pieces) do
     if type(piece) == "table" then
       word[#word + 1], word.splits = piece[1], word.splits or piece.splits
-      pieces[i] = piece.text or "\0"
+      pieces[i] = piece.text or spelled_out(piece) or "\0"
+      expansions = expansions or {}
+      expansions[#expansions + 1] = pieces[i] == "\0" and piece or nil
+      word.expansions = word.expansions or piece.variable and expansions
     end
   end
   word.pattern = table.concat(pieces)
@@ -52,9 +73,10 @@ local function in_backticks(_, at, state, text)
   return at, grammar:match(text, 1, { depth = state.depth })
 end
 
-local function open_document(_, at, state, strip, quote, name)
+local function open_document(_, at, state, descriptor, strip, quote, name)
   local redirect =
     { kind = "redirect", operator = "<<", strip = strip, quoted = quote ~= "", name = name, depth = state.depth }
+  redirect.verbatim = redirect.quoted and strip == "" and descriptor == ""
   state[#state + 1] = redirect
   return at, redirect
 end
@@ -63,17 +85,19 @@ end
 local function read_documents(text, at, state)
   for i = 1, #state do
     local redirect, from = state[i], at
-    local line
+    local line, last
     state[i] = nil
     if redirect.depth ~= state.depth then error({ why = "a here-document crosses a substitution" }, 0) end
     repeat
       if at > #text then error({ why = "a here-document does not end" }, 0) end
+      last = at - 1
       line, at = text:match(redirect.strip == "-" and "^\t*([^\n]*)\n?()" or "^([^\n]*)\n?()", at)
       -- bash joins continued lines before it looks for the end, and inside $( ) ends at "NAME)" too.
       local unclear = not redirect.quoted and line:sub(-1) == "\\"
         or state.depth > 0 and line:sub(1, #redirect.name) == redirect.name and line:find(")", 1, true)
       if unclear then error({ why = "it is not clear where a here-document ends" }, 0) end
     until line == redirect.name
+    redirect.body = redirect.verbatim and text:sub(from, last)
     redirect.target = not redirect.quoted and document:match(text:sub(from, at - 1), 1, { depth = state.depth + 1 })
       or nil
   end
@@ -155,7 +179,7 @@ local rules = {
     * (V "word" * blank) ^ 0
     * P ";" ^ -1
     * lines,
-  body = expect(key "do", "do") * V "list" * expect(key "done", "done"),
+  body = expect(key "do", "do") * Cg(Cp(), "from") * V "list" * Cg(Cp(), "to") * expect(key "done", "done"),
   test = key "[[" * Cc { pattern = "\\[\\[" } * (-key "]]" * (P "&&" + "||" + S "()" + V "word") * blank) ^ 0 * expect(
     key "]]",
     "]]"
@@ -164,16 +188,19 @@ local rules = {
   redirects = Cg(Ct(blank * (V "redirect" * blank) ^ 0), "redirects"),
   redirect = "{" * name * "}" * S "<>" * refuse "it opens a descriptor by name"
     + R "09" ^ 1 * "<" * -P "<" * refuse "it moves descriptors about"
-    + R "09" ^ 0 * "<<" * -P "<" * expect(
-      Cmt(
-        Carg(1)
-          * C(P "-" ^ -1)
-          * blank
-          * (document_name(P "'", letter) + document_name(P '"', letter) + C(P "\\" ^ -1) * C(letter ^ 1))
-          * boundary,
-        open_document
-      ),
-      "a plain name for its here-document"
+    + Cmt(
+      Carg(1)
+        * C(R "09" ^ 0)
+        * "<<"
+        * -P "<"
+        * expect(
+          C(P "-" ^ -1)
+            * blank
+            * (document_name(P "'", letter) + document_name(P '"', letter) + C(P "\\" ^ -1) * C(letter ^ 1))
+            * boundary,
+          "a plain name for its here-document"
+        ),
+      open_document
     )
     + node(
       "redirect",
@@ -203,7 +230,10 @@ local rules = {
     + Ct(V "expansion")
     + C(S "\\$") / M.escape,
   expansion = "$((" * ((R "09" + S " +-*/%") ^ 0 * "))" + refuse "it does arithmetic on variables")
+    + "$(pwd)" * Cg(Cc "PWD", "variable")
     + "$" * V "substitution"
+    + "$" * (Cg(name, "variable") * -S "[\\" + "{" * Cg(name, "variable") * "}" * -P "\\")
+    + "${PIPESTATUS[" * R "09" * "]}"
     + "`" * Cmt(Carg(1) * C((1 - P "`") ^ 0) * expect(P "`", "a closing backtick"), in_backticks)
     + "$" * (-("#" * (name + S "@*{")) * parameter * -P "[" + braced) * -P "\\\n"
     + "$" * (S "{[~=^+" + parameter + "\\\n") * refuse "it has an expansion that could run a command",

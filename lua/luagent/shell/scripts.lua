@@ -13,7 +13,7 @@ function M.sed(script)
   local function brackets()
     if not skip "^%[%^?%]?" then return false end
     repeat
-    until not (skip "^%[:%a+:%]" or skip "^[^][\n\\]")
+    until not (skip "^%[:%a+:%]" or skip "^[^][\n\\]" or skip "^\\[^][\n\\]")
     return skip "^%]"
   end
   local function delimited(mark, is_regex)
@@ -24,32 +24,64 @@ function M.sed(script)
     end
     return true
   end
-  while skip "^[%s;{}!,$%d]*" and at <= #script do
+  --- The text of a, i or c, which ends at the first line that is not continued.
+  local function text()
+    skip "^[ \t]*\\\n?"
+    repeat
+    until not (skip "^\\." or skip "^[^\n\\]+")
+    return at > #script or skip "^\n"
+  end
+  while skip "^[%s;{}!,$%d+~]*" and at <= #script do
     local mark = script:match("^s([/|#,:@])", at)
     if mark then
       at = at + 2
       if not (delimited(mark, true) and delimited(mark) and skip "^[gpiI%d]*") then return false end
-    elseif not (skip "^[pdqnN=]" or skip "^/" and delimited("/", true)) then
+    elseif
+      not (skip "^[pPdDqnNgGhHx=]" or skip "^[aic]" and text() or skip "^/" and delimited("/", true) and skip "^I?")
+    then
       return false
     end
   end
   return true
 end
 
---- Pipes and redirects need a print or a getline before them.
+--- An awk script as far as its strings and patterns are plain to see, without them; and the rest, as it is.
+---@param script string
+---@return string code, string rest
+local function without_literals(script)
+  local code, at, last, masked = {}, 1, ";", script:gsub("\\[^\r\n]", "__")
+  while true do
+    local plain, stop = script:match('^([^"/#\\]*)()', at)
+    code[#code + 1], at, last = plain, stop, plain:match "^.*(%S)" or last
+    local literal = masked:match('^"[^"\\\n]*"()', at) or last:find "[~(!,&|{;]" and script:match("^/[^/[\\\n]+/()", at)
+    if not literal then return table.concat(code), script:sub(at) end
+    code[#code + 1], at, last = " ", literal, '"'
+  end
+end
+
+--- Pipes and redirects need a print or a getline before them, in the same block.
 ---@param script string
 ---@return boolean
 function M.awk(script)
+  local code, rest = without_literals(script)
   for _, pattern in ipairs { "%f[%a]system%f[%A]", "getline", "ARG[VC]", "SYMTAB", "@", "\\\r?\n" } do
-    if script:find(pattern) then return false end
+    if (code .. rest):find(pattern) then return false end
   end
-  return not script:sub(script:find "print" or #script + 1):gsub("||", ""):find "[|>]"
+  local open = code:gsub("||", ""):gsub(
+    "[^}]*}?",
+    function(block) return block:find "}$" and not block:sub(block:find "print" or #block):find "[|>]" and "" or nil end
+  ) .. rest:gsub("||", "")
+  return not open:sub(open:find "print" or #open + 1):find "[|>]"
 end
 
 ---@param script string
 ---@return boolean
 function M.jq(script)
-  return not (script:find "%f[%w._]import%f[%W]" or script:find "%f[%w._]include%f[%W]" or script:find "modulemeta")
+  return not (
+    script:find "%f[%w._]import%f[%W]"
+    or (script .. " "):find "%f[%w._]include[^%w:]"
+    or script:find "modulemeta"
+  )
 end
 
 return M

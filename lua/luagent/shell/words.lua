@@ -13,6 +13,7 @@ local MOST_WORDS, MOST_ENTRIES = 256, 20000
 ---@field cwd string|false False if it is not known.
 ---@field home? string
 ---@field remote? boolean The files are on another machine.
+---@field variables table<string, string> Those whose value is known.
 ---@field entries_read? integer
 ---@field scanned? table<string, table<string, string>> By folder, the globs that were matched there, as patterns.
 
@@ -40,7 +41,8 @@ local function bare(pattern) return (pattern:gsub("\\.", "__")) end
 ---@return boolean understood
 local function expand_braces(pattern, out)
   local masked = bare(pattern)
-  if not (masked:find("{", 1, true) and (masked:find(",", 1, true) or masked:find("..", 1, true))) then
+  local enclosed = masked:match "^[^{]*{(.*)}" or ""
+  if not (enclosed:find(",", 1, true) or enclosed:find("..", 1, true)) then
     out[#out + 1] = pattern
     return #out <= MOST_WORDS
   end
@@ -94,12 +96,20 @@ local function expand_glob(pattern, place)
   return found
 end
 
+---@param word luagent.ShellWord
+---@param place luagent.ShellPlace
+---@return luagent.ShellWord
+local function filled(word, place)
+  return word.expansions and require("luagent.shell.variables").fill(word, place) or word
+end
+
 --- Adds the arguments that a word becomes.
 ---@param word luagent.ShellWord
 ---@param place luagent.ShellPlace
 ---@param out string[]
 function M.expand(word, place, out)
   local patterns = {}
+  word = filled(word, place)
   if not word.pattern:find "[\\{~*?[%z]" and not word.pattern:find "^=[^=~]" then
     out[#out + 1] = word.pattern
   elseif word.splits or not expand_braces(word.pattern, patterns) then
@@ -110,6 +120,7 @@ function M.expand(word, place, out)
       pattern = pattern
         :gsub("%z+", M.UNKNOWN)
         :gsub("^~([^/]*)", function(user) return user == "" and home or M.UNKNOWN end)
+        :gsub("^([%a_][%w_]*=)~%f[/%z]", function(name) return name .. home end)
       pattern = pattern:find "^=[^=~]" and M.UNKNOWN or pattern -- zsh looks up the program of that name
       local matches = not bare(pattern):find "[*?[]" and {} or expand_glob(pattern, place)
       if not matches then
@@ -142,10 +153,18 @@ end
 
 --- The name and the value, if the word sets a variable.
 ---@param word luagent.ShellWord
+---@param place luagent.ShellPlace
 ---@return string?, string?
-function M.assignment(word)
-  local name, value = word.pattern:match "^([%a_][%w_]*)%+?=(.*)$"
-  return name, value and plain(value)
+function M.assignment(word, place)
+  local name, adds = word.pattern:match "^([%a_][%w_]*)(%+?)="
+  if not name then return nil end
+  local value = filled(word, place).pattern:match "=(.*)$"
+  value = value:gsub(
+    "^~%f[/%z]",
+    function() return require("luagent.shell.grammar").escape(place.home or M.UNKNOWN) end
+  )
+  local unsure = adds ~= "" or bare(value):find "~" or value:find "^="
+  return name, plain(value) .. (unsure and M.UNKNOWN or "")
 end
 
 return M

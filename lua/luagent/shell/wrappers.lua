@@ -74,9 +74,24 @@ function M.unwrap(name, argv)
   return inner, variables
 end
 
+--- A git command without its first -C or --no-pager, and the folder of that -C. Nil if it has neither.
+---@param argv string[]
+---@return string[]?, string?
+function M.git(argv)
+  local at = 2
+  while (argv[at] or ""):find "^%-" do
+    local folder = argv[at] == "-C" and argv[at + 1] or nil
+    if folder or argv[at] == "--no-pager" then
+      return table.move(argv, at + (folder and 2 or 1), #argv, at, table.move(argv, 1, at - 1, 1, {})), folder
+    end
+    at = at + (argv[at] == "-c" and 2 or 1)
+  end
+end
+
 --- What a shell is told to run: the text after -c; true for a script file; nil if it cannot be known.
 ---@param argv string[]
 ---@return string|true|nil
+---@return integer? rest Where the arguments for that text start.
 function M.shell_text(argv)
   local at, inline = 2, false
   while argv[at] and argv[at]:find "^[-+]" do
@@ -92,53 +107,7 @@ function M.shell_text(argv)
   then
     return nil
   end
-  return not inline or argv[at]
-end
-
-local find_runs, find_writes = tables.set "-exec -execdir -ok -okdir", tables.set "-fprint -fprint0 -fprintf -fls"
-local find_valued = tables.set "-name -iname -path -ipath -wholename -regex -iregex -printf"
-
---- Reports what `find` touches, and returns the commands that it runs.
----@param argv string[]
----@param sink luagent.ShellSink
----@return { argv: string[], moves: boolean }[]
-function M.find(argv, sink)
-  local roots, commands, at = {}, {}, 2
-  while argv[at] and argv[at]:find "^%-[HLP]$" do
-    at = at + 1
-  end
-  while argv[at] and not argv[at]:find "^[-(!]" and not words.may_be_option(argv[at]) do
-    roots[#roots + 1], at = argv[at], at + 1
-  end
-  local function touch(access, how)
-    for _, root in ipairs(roots[1] and roots or { "." }) do
-      sink.file(access, root, how)
-    end
-  end
-  touch "read"
-  if at > 2 and tables.set(argv)["-L"] or tables.set(argv)["-follow"] then sink.file("read", words.UNKNOWN) end
-  while argv[at] do
-    local word = argv[at]
-    if words.may_be_option(word) or word == "-files0-from" or word == "--" or word:find "^%-[DO]" then
-      sink.unknown "an argument of find could turn out to be an action"
-    elseif word == "-delete" then
-      touch("write", { recursive = true, implied = true })
-    elseif find_writes[word] then
-      sink.file("write", argv[at + 1] or "", { implied = true })
-    elseif find_valued[word] and not (argv[at + 1] or ""):find "^%-" and not (argv[at + 1] or ""):find "%z%z" then
-      at = at + 1
-    elseif find_runs[word] then
-      local inner = {}
-      at = at + 1
-      while argv[at] and argv[at] ~= ";" and not (argv[at] == "+" and argv[at - 1] == "{}") do
-        if not words.known(argv[at]) then sink.unknown "an argument of find could end its command early" end
-        inner[#inner + 1], at = argv[at]:gsub("{}", "./" .. words.UNKNOWN), at + 1
-      end
-      commands[#commands + 1] = { argv = inner, moves = word:find "dir$" ~= nil }
-    end
-    at = at + 1
-  end
-  return commands
+  return not inline or argv[at], at + 1
 end
 
 return M
