@@ -36,7 +36,7 @@ for name in pairs(options.policy and type(servers) == "table" and servers or {})
 end
 
 options = agent.merge(options, own, {
-  resume = agent.project.conversation(args.resume),
+  resume = agent.project.conversation(args.resume, { store = own.session_store }),
   output_schema = args.schema and agent.files.read_json(args.schema),
   dry_run = args.dry_run,
   on_dry_run = function(_, _, preview) ui.note("Would do: " .. preview, "yellow") end,

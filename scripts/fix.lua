@@ -25,11 +25,14 @@ end
 local root = project.root()
 local journal = project.state_folder("fix/" .. agent.hash(root))
 
+local _ <close> = files.lock(journal .. ".lock") or ui.fail "another `luagent fix` is at work in this project"
+
 ---@param path string
 ---@return string?
 local function contents(path) return files.kind(path) == "file" and files.read(path) or nil end
 
---- The journal has three files for each edit: N.path, N.before unless the file was new, and N.after.
+--- The journal has files for each edit: N.path, N.before unless the file was new, and N.after.
+--- N.folder is the nearest folder that was there before.
 ---@param number integer
 ---@param part string
 ---@return string
@@ -50,7 +53,7 @@ local function without(number, now)
 end
 
 local function undo()
-  local numbers, undone, kept = {}, {}, {}
+  local numbers, undone, kept, emptied = {}, {}, {}, {}
   for name in files.entries(journal) do
     numbers[#numbers + 1] = tonumber(name:match "^(%d+)%.path$")
   end
@@ -63,10 +66,13 @@ local function undo()
     table.insert(undone[path], number)
   end
   for path, file in pairs(undone) do
+    local original = contents(entry(file[#file], "before"))
+    if contents(path) == original then file.text = original end
     if file.text then
       files.write(path, file.text)
     elseif file.text == nil then
       files.remove(path)
+      emptied[path] = contents(entry(file[#file], "folder"))
     end
     if file.text == false then
       kept[path], undone[path] = true, nil
@@ -74,6 +80,11 @@ local function undo()
     for _, number in ipairs(undone[path] or {}) do
       files.remove(entry(number, "path"))
     end
+  end
+  for path, old_folder in pairs(emptied) do
+    repeat
+      path = files.parent(path)
+    until #path <= #old_folder or files.kind(path) and not os.remove(path)
   end
   if args.json then
     ui.json { undone = agent.json.array(agent.keys(undone)), kept = agent.json.array(agent.keys(kept)) }
@@ -109,7 +120,11 @@ local edits, edited, under_way = 0, {}, {}
 local function before_edit(event)
   local path = files.absolute(event.tool_input.file_path, event.cwd)
   if policy:check(event.tool_name, event.tool_input, { cwd = event.cwd }) ~= "allow" then return end
-  under_way[event.tool_use_id] = { path = path, before = contents(path) }
+  local folder = files.parent(path)
+  while not files.kind(folder) do
+    folder = files.parent(folder)
+  end
+  under_way[event.tool_use_id] = { path = path, folder = folder, before = contents(path) }
 end
 
 -- The last run's journal stays until this one has really changed something.
@@ -120,7 +135,7 @@ local function after_edit(event)
   if edits == 0 then files.remove(journal) end
   files.make_folder(journal, files.PRIVATE_FOLDER)
   edits, edited[edit.path] = edits + 1, true
-  for _, part in ipairs { "before", "after", "path" } do
+  for _, part in ipairs { "before", "after", "folder", "path" } do
     if edit[part] then files.write(entry(edits, part), edit[part]) end
   end
 end

@@ -8,6 +8,8 @@ local args = agent.args.parse {
   { "folder", "Where to put it." },
 }
 
+if args.folder == "" then args.refuse "the folder's name is empty" end
+
 local contents = {}
 
 contents["agent.lua"] = [[

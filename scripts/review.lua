@@ -29,6 +29,16 @@ local function too_large()
   ui.fail(("the diff is over %d KB; review a smaller range, or raise --max-size"):format(args.max_size))
 end
 
+--- What the model is not shown; and the files that the change deletes, and how many lines it takes from each.
+local skipped, deleted, removed_lines = agent.json.array(), {}, {}
+
+--- The commit whose files are under review: "" for what is staged, nil for the working tree.
+local revision = args.staged and "" or nil
+if args.range then
+  local _, listed = pcall(project.git, { "rev-parse", "--revs-only", "--end-of-options", args.range }, { cwd = root })
+  revision = tostring(listed):match "^(%x+)\n."
+end
+
 ---@return string
 local function read_diff()
   local argv = {
@@ -58,11 +68,14 @@ local function read_diff()
   if not run(args.staged and "--cached" or "--patch", "--end-of-options", base, "--") then
     ui.fail("git does not know the range " .. base)
   end
-  local untracked = not (args.range or args.staged)
-      and project.git({ "ls-files", "-z", "--others", "--exclude-standard" }, { cwd = root })
+  local untracked = not revision and project.git({ "ls-files", "-z", "--others", "--exclude-standard" }, { cwd = root })
     or ""
   for path in untracked:gmatch "%Z+" do
-    run("--no-index", "--", "/dev/null", path)
+    if agent.files.kind(root .. "/" .. path) == "directory" then
+      skipped[#skipped + 1] = path .. " is another repository, or a link to a folder"
+    else
+      run("--no-index", "--", "/dev/null", path)
+    end
   end
   return table.concat(parts)
 end
@@ -83,21 +96,19 @@ local function unquote(text)
     :sub(3)
 end
 
---- What the model is not shown, and the files that the change deletes.
-local skipped, deleted = agent.json.array(), {}
-
 --- The diff in parts, with each line of the new version numbered.
 ---@param diff string
 ---@return string[]
 local function split(diff)
   local parts, lines, size, heading, number, secret = {}, {}, 0, "", nil, nil
-  local header
+  local header, path
   for line in diff:gmatch "([^\n]*)\n" do
     local shown
     if line:find "^diff %-%-git " then
       number, secret, header = nil, nil, line:sub(12)
     elseif not number and line:find "^[-+][-+][-+] " and not line:find "^... /dev/null" then
-      local path = unquote(line:sub(5))
+      path = unquote(line:sub(5))
+      removed_lines[path] = 0
       heading, deleted[path] =
         ("File %s%s"):format(agent.json.encode(path), line:find "^%-" and " (deleted)" or ""), line:find "^%-"
       skipped[#skipped + 1] = not secret and project.is_secret(root .. "/" .. path) and path .. " may hold keys" or nil
@@ -108,6 +119,10 @@ local function split(diff)
       number, shown = tonumber(line:match " %+(%d+)"), not number and "\n" .. heading or "..."
     elseif number and not line:find "^\\" then
       local removed = line:find "^%-"
+      removed_lines[path] = removed_lines[path] + (removed and 1 or 0)
+      if #line > PART_BYTES and not secret then
+        skipped[#skipped + 1] = ("all but the first 60 KB of a line of %s, near line %d"):format(path, number)
+      end
       shown, number =
         (removed and "      " or ("%5d "):format(number)) .. line:sub(1, PART_BYTES), number + (removed and 0 or 1)
     end
@@ -129,14 +144,9 @@ local line_counts = {}
 ---@return integer
 local function line_count(path)
   if line_counts[path] then return line_counts[path] end
-  local revision = args.staged and "" or (args.range or ""):match "%.%.+(.*)$"
   local ok, content = false, ""
   if revision then
-    ok, content = pcall(
-      project.git,
-      { "cat-file", "blob", (revision == "" and not args.staged and "HEAD" or revision) .. ":" .. path },
-      { cwd = root }
-    )
+    ok, content = pcall(project.git, { "cat-file", "blob", revision .. ":" .. path }, { cwd = root })
   elseif not ("/" .. path .. "/"):find "/%.%./" and agent.files.kind(root .. "/" .. path) == "file" then
     ok, content = pcall(agent.files.read, root .. "/" .. path)
   end
@@ -191,9 +201,12 @@ if parts[1] then
         "^%./",
         ""
       )
-      finding.line = deleted[finding.file] and 1 or finding.line
+      -- A finding about lines that are gone belongs where the file now ends.
+      local count = line_count(finding.file)
+      local real = deleted[finding.file]
+        or finding.line >= 1 and finding.line <= count + (removed_lines[finding.file] or 0)
+      finding.line = real and math.max(math.min(finding.line, count), 1) or finding.line
       local key = agent.json.encode(finding)
-      local real = deleted[finding.file] or finding.line >= 1 and finding.line <= line_count(finding.file)
       if not seen[key] then table.insert(real and report.findings or report.unplaced, finding) end
       seen[key] = true
     end

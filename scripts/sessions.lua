@@ -17,11 +17,12 @@ if (action == "list") ~= (args.what == nil) then
   args.refuse(action == "list" and "list takes no more words" or action .. " needs one more word")
 end
 
-local where =
-  { store = args.store and (args.store:find "^rediss?:" and agent.stores.redis or agent.stores.folder)(args.store) }
-if args.store and not args.store:find "^rediss?:" and not agent.files.kind(args.store) then
-  ui.fail("there is no folder " .. args.store)
-end
+local is_url = args.store and args.store:find "://"
+local where = { store = args.store and (is_url and agent.stores.redis or agent.stores.folder)(args.store) }
+if args.store and not is_url and not agent.files.kind(args.store) then ui.fail("there is no folder " .. args.store) end
+
+-- PCRE2's options LITERAL, CASELESS, UTF and MATCH_INVALID_UTF.
+local wanted = action == "search" and require("rex_pcre2").new(args.what, 0x2000000 | 0x8 | 0x80000 | 0x4000000)
 
 ---@param info luagent.SessionInfo
 ---@return string? The words around the first match.
@@ -31,7 +32,7 @@ local function search(info)
     texts[#texts + 1] = msg.text
   end
   local text = table.concat(texts, "\n")
-  local at = text:lower():find(args.what:lower(), 1, true)
+  local at = wanted and wanted:find(text) or nil
   return at and ui.fit(text:sub(math.max(at - 30, 1), at + 200):gsub("^[\x80-\xBF]+", ""), 100)
 end
 

@@ -14,7 +14,11 @@ local args = agent.args.parse {
 }
 
 local PER_JOB = 40
-local COMMENT = [[(//|#|--|;|/\*|<!--|%|"""|^\s*\*).*\b(TODO|FIXME|HACK|XXX)\b]]
+local COMMENT = [[(//|#|--|;|/\*|<!--|%|"""|^\s*\*).*\b(TODO|FIXME|HACK|XXX)\b|^\s*(TODO|FIXME|HACK|XXX)(\(.*\))?:]]
+
+for _, path in ipairs(args.path) do
+  if not (agent.files.kind(path) or path:find "[*?[:]") then ui.fail("there is no " .. path) end
+end
 
 local _, in_git = project.root()
 local argv = {
@@ -30,7 +34,7 @@ local argv = {
   COMMENT,
   "--",
 }
-local found = agent.exec(table.move(args.path, 1, #args.path, #argv + 1, argv))
+local found = agent.exec(table.move(args.path, 1, #args.path, #argv + 1, argv), { env = { LC_ALL = "C" } })
 if found.code > 1 then ui.fail(found.stderr) end
 
 local todos = agent.json.array()

@@ -136,6 +136,15 @@ Appender.__close, Appender.__gc = Appender.close, Appender.close
 ---@return luagent.Appender
 function M.appender(path) return setmetatable({ fd = M.must(uv.fs_open(path, "a+", M.PRIVATE_FILE)) }, Appender) end
 
+--- Takes a file for this process, until what is returned is closed. Nil if another process has it.
+---@param path string
+---@return luagent.Appender?
+function M.lock(path)
+  local file = M.appender(path)
+  if core.lock(file.fd) then return file end
+  file:close()
+end
+
 --- The names in a folder, with their kinds; none if it does not exist.
 ---@param path string
 ---@param lenient? boolean Also none if it cannot be read.

@@ -107,7 +107,7 @@ end
 ---@return luagent.HttpResponse
 return function(url, settings)
   local request =
-    typecheck.settings(type(url) == "table" and url or tables.merge(settings, { url = url }), fields, "the request")
+    typecheck.settings(tables.merge(settings, type(url) == "table" and url or { url = url }), fields, "the request")
   request = tables.merge(
     { timeout = 30, max_size = 16 << 20, redirects = 5 },
     request,
@@ -127,7 +127,7 @@ return function(url, settings)
   for _, name in ipairs(tables.keys(request.query or {})) do
     request.url = ("%s%s%s=%s"):format(
       request.url:match "^[^#]*",
-      request.url:find("?", 1, true) and "&" or "?",
+      request.url:find "^[^#]*%?" and "&" or "?",
       escape(name),
       escape(request.query[name])
     )
@@ -144,6 +144,8 @@ return function(url, settings)
     if origin(location) ~= origin(request.url) then
       if request.body or origin(request.url):find "^https" and not origin(location):find "^https" then break end
       request.headers = { accept = request.headers.accept }
+    elseif not location:find "^[^/]*//[^/?#]*@" then
+      location = request.url:match "^[^/]*//[^/?#]*" .. location:match "^[^/]*//[^/?#]*(.*)$" -- with its user and password
     end
     request.url = location
     status, head, body, location = transfer(request, deadline)

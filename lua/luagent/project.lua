@@ -14,7 +14,7 @@ local M = {}
 local LONGEST_INSTRUCTIONS = 200000
 
 --- Rules for the files that usually hold a project's keys.
-M.secrets = { "Read(.env)", "Read(.env.local)", "Read(.env.*.local)", "Read(.env.production)" }
+M.secrets = { "Read(.env)", "Read(.env.*)" }
 
 local keeper ---@type luagent.Policy?
 

@@ -191,3 +191,22 @@ describe("a queue", function()
     end
   end)
 end)
+
+it("a batch whose output was deleted takes no answer of the earlier run", function()
+  local server <close> = redis()
+  local age = "OLD"
+  local p = project(function() return age end, { input = "a\nb\n" }, true)
+  local args = { "batch", "input", "--prompt", "{{line}}", "--output", "out", "--queue", server.url }
+  local submitter = p:start(args)
+  h.eventually(function() return server:call("KEYS", "*:jobs")[1] end)
+  local stream = server:call("KEYS", "*:jobs")[1]
+  h.eventually(function() return server:call("XLEN", stream) == 2 end)
+  stop(submitter, "sigkill")
+  local running = worker(p, server)
+  h.eventually(function() return server:call("XLEN", stream) == 0 end, 60)
+  age = "NEW"
+  os.remove(p.dir .. "/out")
+  assert.is_true(p:run(args).ok)
+  assert.equal(2, select(2, p:read("out"):gsub("NEW", "")))
+  stop(running, "sigterm")
+end)

@@ -121,6 +121,7 @@ it("new starts a project whose spec passes and whose agent runs", function()
   )
   assert.is_true(h.exists(agent.json.decode(p:read "app/.luarc.json")["workspace.library"][1] .. "/types/options.lua"))
   p:fails(1, "is there already", { "new", "app" })
+  p:fails(2, "name is empty", { "new", "" })
 end)
 
 it("doctor finds what is wrong, and says what to do", function()
@@ -141,7 +142,7 @@ it("doctor finds what is wrong, and says what to do", function()
 end)
 
 it("sessions lists, searches, shows and exports", function()
-  local p = project { h.bash "ls", "Zebras are striped.", "Other" }
+  local p = project { h.bash "ls", "Zebras are striped. Écoute.", "Other" }
   local id = p:run({ "ask", "--json", "About animals" }).json.session_id
   p:run { "ask", "About plants" }
   assert.matches(id:sub(1, 8) .. ".*%$0%.0016 +About animals", p:run({ "sessions" }).stdout)
@@ -151,4 +152,6 @@ it("sessions lists, searches, shows and exports", function()
   h.contains(p:run({ "sessions", "export", id }).stdout, "## Claude\n\nZebras are striped.")
   assert.equal(4, #p:run({ "sessions", "export", id, "--json" }).json.messages)
   p:fails(1, "no conversation zz", { "sessions", "show", "zz" })
+  assert.equal(1, #p:run({ "sessions", "search", ". écoute", "--json" }).json)
+  h.lacks(p:fails(1, "redis://", { "sessions", "--store", "valkey://:hunter2@127.0.0.1:1/q" }).stderr, "hunter2")
 end)

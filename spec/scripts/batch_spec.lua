@@ -42,6 +42,8 @@ describe("a batch's input", function()
       rows_of("in.jsonl", '\xEF\xBB\xBF{"name":"Zoë","note":"a, \\"b\\";\\nc"}\r\n\r\n{"name":"李","note":""}')
     )
     assert.same({ { a = "1", b = '"Great" value' } }, rows_of("in.tsv", 'a\tb\n1\t"Great" value\n'))
+    assert.same({ { ["a, b, c"] = "1", d = "2" } }, rows_of("in.tsv", "a, b, c\td\n1\t2\n"))
+    assert.same({ { column_1 = "SKU-1", a = "x" } }, rows_of("in.csv", ",,a\nSKU-1,,x\n"))
     assert.same({ { line = "a" }, { line = "b" } }, rows_of("in.txt", "\xEF\xBB\xBFa\r\n \r\nb"))
   end)
 
@@ -55,6 +57,12 @@ describe("a batch's input", function()
     } do
       h.raises("options", why, rows_of, "in.csv", text)
     end
+    h.raises("options", "line 2: a quote opens", rows_of, "in.tsv", 'a\tb\n1\t"Great\n2\tIt is 27"\n')
+    h.raises("options", "put it in quotes", rows_of, "in.jsonl", '{"id":12345678901234567890}')
+    assert.equal(
+      1,
+      #rows_of("in.jsonl", '{"a":"x, 12345678901234567890","b":1234567890123456789,"c":0.12345678901234567890}')
+    )
     h.raises("io", "line 2: this is not UTF-8", rows_of, "in.csv", "a\ncaf\xE9\n")
     h.raises("options", "line 3: each line must be one JSON object", rows_of, "in.jsonl", '{"a":1}\n\n{"a":\n')
   end)
@@ -113,6 +121,33 @@ describe("luagent batch", function()
     end
     p:write("in.csv", "name,note\nchanged,x")
     p:fails(1, "another input", batch("in.csv", "out.jsonl"))
+  end)
+
+  it("fills a field with a quote in its name or a null inside it, and leaves JSON in the prompt alone", function()
+    local p = project(echo, { ["in.jsonl"] = '{"Size (27\\")":"big","n":{"x":null}}' }, true)
+    p:run { "batch", "in.jsonl", "--prompt", '{{Size (27")}}{{n.x}} {{"a":1}}', "--output", "out" }
+    assert.equal('big {{"a":1}}', records(p:read "out")[1].text)
+  end)
+
+  it("follows an output that an editor saves meanwhile, and stops if that has lost rows", function()
+    local p, change
+    p = project(function(request)
+      if request.prompt == "c: x" and change then
+        h.eventually(function() return p:read("out.csv"):find "b: x" end)
+        agent.files.write(p.dir .. "/out.csv", change(p:read "out.csv"))
+      end
+      return request.prompt
+    end, { ["in.csv"] = "name,note\na,x\nb,x\nc,x\nd,x" }, true)
+    local function rows() return select(2, p:read("out.csv"):gsub(": x", "")) end
+    function change(text) return (text:gsub("\n", "\r\n")) end
+    p:fails(0, "4 of 4", batch("in.csv", "out.csv", "--jobs", "1"))
+    assert.equal(4, rows())
+    os.remove(p.dir .. "/out.csv")
+    function change(text) return text:match "^.-\n" end
+    p:fails(1, "rows were taken out", batch("in.csv", "out.csv", "--jobs", "1"))
+    change = nil
+    p:fails(0, "4 of 4", batch("in.csv", "out.csv"))
+    assert.equal(4, rows())
   end)
 
   it("writes CSV that holds no formula, keeps a failed row, and runs it again on request", function()

@@ -106,6 +106,15 @@ for _, columns in ipairs { 36, 120 } do
   end)
 end
 
+it("chat takes pasted lines, with their tabs, as one message", function()
+  local p = project({ "Got it." }, nil, true)
+  local t <close> = terminal(p, 80, { "chat" })
+  t.sees "\n>%s*$"
+  t.press("-l", "a\tb\n\tc\n")
+  t.sees "Got it"
+  assert.equal("a\tb\n\tc", p.model.requests[1].prompt)
+end)
+
 it("colour is for a terminal, unless NO_COLOR is set; and no question is asked without one", function()
   local p, code = project(nil, nil, true), { "-e", 'require("luagent.ui").print("hi", "red")' }
   for expected, env in pairs { ["\27[31mhi"] = {}, hi = { NO_COLOR = "1" } } do

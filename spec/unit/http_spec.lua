@@ -64,6 +64,15 @@ describe("agent.http", function()
     h.raises("options", "URL", agent.http, url .. "/\0x")
   end)
 
+  it("takes settings beside a table, a query before a fragment, and a password to the same server", function()
+    local routes = { ["/b"] = { 200, {}, "" } }
+    local url, seen = serve(routes)
+    routes["/a"] = { 307, { Location = url .. "/b" }, "" }
+    agent.http({ url = url:gsub("//", "//me:pw@") .. "/a" }, { method = "DELETE" })
+    assert.same({ "DELETE", "Basic bWU6cHc=" }, { seen[2].method, seen[2].headers.Authorization })
+    assert.equal(url .. "/b?a=1", agent.http(url .. "/b#x?y", { query = { a = 1 } }).url)
+  end)
+
   it("checks TLS", function()
     local folder, port = h.folder(), h.free_port()
     local make =

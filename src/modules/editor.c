@@ -62,6 +62,7 @@ static int l_open(lua_State *L) {
     el_set(e->line, EL_EDITOR, "emacs");
     el_set(e->line, EL_HIST, history, e->history);
     el_set(e->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
+    el_set(e->line, EL_BIND, "^I", "ed-insert", NULL);
     el_set(e->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
     el_set(e->line, EL_BIND, "\\e[3~", "ed-delete-next-char", NULL);
   }

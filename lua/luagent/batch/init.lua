@@ -38,7 +38,7 @@ local fields = {
   on_progress = "function?",
 }
 
-local PLACE = '{{([^{}"\n]+)}}'
+local PLACE = "{{([^{}\n]+)}}"
 
 --- A field by its name; else by a path of names; else the only one that differs from it in case alone.
 ---@param row table
@@ -50,6 +50,7 @@ local function look_up(row, name)
   local value = row ---@type any
   for step in name:gmatch "[^.]+" do
     if type(value) == "table" then
+      if (json.nulls(value) or {})[step] then return "" end
       value = value[step]
     else
       value = nil
@@ -70,6 +71,7 @@ local function fill(template, row, where)
   local prompt = template:gsub(PLACE, function(name)
     name = text.trim(name)
     local value = look_up(row, name)
+    if value == nil and name:find '^"' then return nil end -- JSON in the prompt's own text
     if value == nil then
       local has = text.head(table.concat(tables.keys(row), ", "), 300)
       errors.raise("options", "%s has no %s, only %s%s", where, name, has, names.suggest(name, row))
@@ -103,7 +105,7 @@ end
 ---@return luagent.BatchTally
 local function run(settings)
   typecheck.settings(settings or {}, fields, "the batch")
-  if not settings.prompt:find(PLACE) then
+  if not settings.prompt:find '{{%s*[^{}"%s][^{}\n]*}}' then
     errors.raise("options", "the prompt has no {{field}}, so every row would ask the same; a plain line is {{line}}")
   end
   local input = require("luagent.batch.input").open(settings.input, settings.format)
@@ -150,6 +152,9 @@ local function run(settings)
       math.min(chosen.size or 4, tally.rows - tally.done), tables.merge(options, { output_schema = schema })
   end
   local pool <close> = require("luagent.pool").new(options, chosen)
+  if chosen.queue and output.new and not (settings.pool or {}).batch then
+    pool--[[@as luagent.QueuePool]]:forget()
+  end
   local take, stopped = jobs_of(input, settings, function(row) return not output.done[row] end), nil
   local function next_job()
     local job = take()

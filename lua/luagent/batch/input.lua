@@ -7,6 +7,7 @@ local trim = require("luagent.text").trim
 local M = {}
 
 local MOST_BYTES = 1 << 30
+local LONG_NUMBER = ("%d"):rep(19)
 
 --- Gives each row's fields and the number of its line.
 ---@alias luagent.Rows fun(): table?, integer
@@ -42,6 +43,18 @@ function readers.lines(data)
   return by_line(data, function(line) return { line = line } end), { "line" }
 end
 
+--- Whether each long run of digits in a line is still there once its value is written out again.
+---@param line string
+---@param value table
+---@return boolean
+local function keeps_digits(line, value)
+  local again = json.encode(value)
+  for digits in line:gmatch("[:,[]%s*%-?(" .. LONG_NUMBER .. "%d*)%s*%f[^%d%s.eE]") do
+    if not again:find(digits, 1, true) then return false end
+  end
+  return true
+end
+
 function readers.jsonl(data, refuse)
   return by_line(data, function(line, number)
     local value, problem = json.try_decode(line)
@@ -51,6 +64,9 @@ function readers.jsonl(data, refuse)
         "each line must be one JSON object (%s)",
         problem and problem:gsub("line 1, ", "") or "this is " .. json.type(value)
       )
+    end
+    if line:find(LONG_NUMBER) and not keeps_digits(line, value) then
+      refuse(number, "a whole number is too long to keep exactly; put it in quotes")
     end
     return value
   end)
@@ -78,16 +94,25 @@ local function separator_of(data, refuse)
   return best
 end
 
-function readers.csv(data, refuse)
+function readers.csv(data, refuse, path)
   local named = data:match '^"?sep=(.)"?\n'
   data = named and data:gsub("^[^\n]*", "") or data
-  local separator = named or separator_of(data, refuse)
+  local tabbed = path:lower():find "%.tsv$" and data:find "^%s*[^\n]*\t" and "\t"
+  local separator = named or tabbed or separator_of(data, refuse)
   local function records()
     local take = require("luagent.batch.csv").records(data, separator)
     return function()
       for cells, line in take do
         if not cells then
           refuse(line, 'a quoted cell does not end where it should; a quote inside one is written ""')
+        end
+        for _, cell in ipairs(separator == "\t" and cells or {}) do
+          if cell:find "\n" and cell:find "\t" then
+            refuse(
+              line,
+              "a quote opens a cell that takes in tabs and lines after it; save the file as CSV, or remove that quote"
+            )
+          end
         end
         if
           table.concat(cells --[[@as string[] ]]) ~= ""
@@ -98,14 +123,21 @@ function readers.csv(data, refuse)
     end
   end
   local header, header_line = records()()
-  local columns, seen = {}, {}
-  for _, name in ipairs(header or {}) do
-    if seen[name] then refuse(header_line, "two columns are named %q", name) end
-    seen[name], columns[#columns + 1] = name ~= "" or nil, name ~= "" and name or nil
-  end
   local needed = #(header or {})
   while needed > 0 and header[needed] == "" do
     needed = needed - 1
+  end
+  -- A column without a name, such as an index, is kept if it holds anything.
+  local titles = table.move(header or {}, 1, needed, 1, {})
+  for cells in require("luagent.tables").set(titles)[""] and records() or function() end do
+    for i = 1, needed do
+      if header[i] == "" and (cells[i] or "") ~= "" then titles[i] = "column_" .. i end
+    end
+  end
+  local columns, seen = {}, {}
+  for _, name in ipairs(titles) do
+    if seen[name] then refuse(header_line, "two columns are named %q", name) end
+    seen[name], columns[#columns + 1] = name ~= "" or nil, name ~= "" and name or nil
   end
 
   return function()
@@ -117,7 +149,7 @@ function readers.csv(data, refuse)
       if #cells < needed or table.concat(cells, "", needed + 1) ~= "" then
         refuse(
           line,
-          "it has %d cells, and the header on line %d has %d; the header must be the first row, and a cell with a %q must be quoted",
+          "it has %d cells, and the header on line %d names %d; the header must be the first row and name the last column, and a cell with a %q must be quoted",
           #cells,
           header_line,
           needed,
@@ -129,7 +161,7 @@ function readers.csv(data, refuse)
       end
       local row = {}
       for i = 1, needed do
-        if header[i] ~= "" then row[header[i]] = cells[i] end
+        if titles[i] ~= "" then row[titles[i]] = cells[i] end
       end
       return row, line
     end
@@ -150,7 +182,8 @@ function M.open(path, format)
   local data = path == "-" and (require("luagent.project").stdin(MOST_BYTES) or "") or files.read_text(path)
   local function refuse(line, why, ...) errors.raise("options", "%s, line %d: %s", name, line, why:format(...)) end
   data = data:find("\r", 1, true) and data:gsub("\r*\n", "\n"):gsub("\r", "\n") or data
-  local rows, columns = readers[format or by_extension[path:lower():match "%.(%w+)$" or ""] or "lines"](data, refuse)
+  local rows, columns =
+    readers[format or by_extension[path:lower():match "%.(%w+)$" or ""] or "lines"](data, refuse, path)
   return { name = name, rows = rows, columns = columns }
 end
 

@@ -1,9 +1,9 @@
 --- A batch's output, which is also its record of what is done: JSON Lines, or CSV if the name says so.
-local core = require "luagent.core"
 local errors = require "luagent.errors"
 local files = require "luagent.files"
 local json = require "luagent.json"
 local tables = require "luagent.tables"
+local uv = require "luv"
 
 local M = {}
 
@@ -88,23 +88,23 @@ end
 ---@field format luagent.BatchFormat
 ---@field file luagent.Appender
 ---@field path string
+---@field new boolean There was no such file.
+---@field rows integer How many it has.
+---@field seen table Its state after our last write.
 ---@field tidy? string What the file should hold, if that is not what it does.
 local Output = {}
 Output.__index = Output
 
 function Output:lock()
-  local file = files.appender(self.path)
-  if not core.lock(file.fd) then
-    file:close()
-    errors.raise("io", "another batch is writing to %s", self.path)
-  end
+  local file = files.must(files.lock(self.path), "another batch is writing to " .. self.path)
   if self.file then self.file:close() end
   self.file = file
 end
 
 ---@param retry_failed? boolean
 function Output:read(retry_failed)
-  local whole, header = files.read(self.path), self.format.header
+  local saved, header = files.read(self.path), self.format.header
+  local whole = saved:gsub("\r\n", "\n")
   local function refuse(why, ...) errors.raise("options", "%s %s; name another output file", self.path, why:format(...)) end
   if whole:sub(1, #header) ~= header:sub(1, #whole) then refuse "is not the output of this batch" end
   local data, kept, at = whole:sub(#header + 1), { header }, 1
@@ -132,21 +132,38 @@ function Output:read(retry_failed)
     end
     at = after
   end
-  self.tidy = table.concat(kept) ~= whole and table.concat(kept) or nil
+  self.rows = #kept - 1
+  self.tidy = table.concat(kept) ~= saved and table.concat(kept) or nil
 end
 
 --- Drops what is to be done again. Until this is called, the file is as it was.
 function Output:begin()
-  if not self.tidy then return end
-  files.write(self.path, self.tidy)
-  self.tidy = nil
+  if self.tidy then
+    files.write(self.path, self.tidy)
+    self:lock()
+  end
+  self.tidy, self.seen = nil, uv.fs_fstat(self.file.fd)
+end
+
+--- An editor saves by putting another file in this one's place. Returns whether all rows so far are still there.
+---@return boolean
+function Output:follow()
+  local now, rows = uv.fs_stat(self.path) or {}, self.rows
+  if now.ino == self.seen.ino and now.size == self.seen.size then return true end
+  self.file:close()
   self:lock()
+  self:read()
+  self:begin()
+  return self.rows >= rows
 end
 
 ---@param record luagent.BatchRecord
 function Output:add(record)
   record.v = FORMAT
+  local whole = self:follow()
   self.file:add(self.format.line(record))
+  self.rows, self.seen = self.rows + 1, uv.fs_fstat(self.file.fd)
+  if not whole then errors.raise("io", "rows were taken out of %s while the batch ran", self.path) end
 end
 
 function Output:__close() self.file:close() end
@@ -167,6 +184,7 @@ function M.open(path, columns, retry_failed)
     { path = path, done = {}, format = path:lower():find "%.csv$" and spreadsheet(columns) or json_lines },
     Output
   )
+  self.new = not files.kind(path)
   self:lock()
   local ok, err = pcall(self.read, self, retry_failed)
   if ok then return self end

@@ -151,6 +151,7 @@ function Flight:close()
 end
 
 function Pool:each(list)
+  require("luagent.typecheck").check(list, "any[]|function", "the jobs")
   local flight = {
     pool = self,
     queue = self.queue,
@@ -165,6 +166,9 @@ function Pool:each(list)
     budget and "spent:" .. core.uuid(), budget and budget - self.spent, true
   return jobs.each(setmetatable(flight, Flight), list)
 end
+
+--- Drops what an earlier run under the same `batch` name has left.
+function Pool:forget() self.queue.redis:call { "DEL", self.queue:keys(self.settings.batch or "") } end
 
 Pool.map, Pool.run = jobs.map, jobs.run
 
