@@ -58,7 +58,8 @@ function M.is(value, kind) return getmetatable(value) == Error and (kind == nil 
 ---@return string
 function M.text(err)
   if type(err) == "table" and type(rawget(err, "message")) == "string" then return err.message end
-  local ok, text = pcall(tostring, err)
+  local is_data = type(err) == "table" and not (getmetatable(err) or {}).__tostring
+  local ok, text = pcall(is_data and require("luagent.json").encode or tostring, err)
   return ok and text or "an error that cannot be shown"
 end
 

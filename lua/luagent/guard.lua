@@ -77,7 +77,11 @@ function Guard:needs()
     local chain = self.chains[name] or { timeout = 0 }
     local ours = needed[name] and chains.DEFAULT_TIMEOUT * (2 + #(self.gates and self.gates.list or {})) or 0
     needs[name] = {
-      matcher = not needed[name] and chain.names and chain.names[1] and table.concat(chain.names, "|") or nil,
+      -- A pool tells of a /clear as of a start and an end, so those are matched here.
+      matcher = not needed[name] and not name:find "^Session" and chain.names and chain.names[1] and table.concat(
+        chain.names,
+        "|"
+      ) or nil,
       timeout = math.ceil(math.min(chain.timeout + ours + BACKSTOP_SECONDS, 1e6)),
     }
   end
@@ -103,6 +107,18 @@ function Guard:answers_prompts()
   local options = self.options
   return not options.permission_prompt_tool_name
     and (options.can_use_tool or options.on_question or self.chains.PermissionRequest or self.gates) ~= nil
+end
+
+--- A script that counts on `can_use_tool` is told if commands or edits would never reach it.
+function Guard:warn_if_unasked()
+  local options = self.options
+  if not options.can_use_tool or options.policy or options.dry_run or self.chains.PreToolUse then return end
+  local why = options.permission_mode == "bypassPermissions" and "any tool under bypassPermissions" or nil
+  for _, name in ipairs(options.allowed_tools or {}) do
+    local known = require("luagent.builtin").tools[name] or {}
+    why = why or (known.runs or known.writes) and name .. ", which allowed_tools approves" or nil
+  end
+  if why then log.warn("can_use_tool is not asked about %s; a PreToolUse hook or a policy sees every call", why) end
 end
 
 --- Settings without which the CLI could skip the guards.

@@ -76,6 +76,7 @@ function M.resume_deferred(deferred, verdict, options)
     prepare = function(starting) starting.guard.resuming = resuming end,
   })
   local stream = session:enqueue {}
+  stream.calls[deferred.tool_use_id] = { name = deferred.tool_name }
   session:wait_ready()
   local deadline = core.now() + DEFERRED_SECONDS
   while not (resuming.seen or stream.ended or session.connection.failure) do

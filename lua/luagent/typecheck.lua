@@ -56,7 +56,9 @@ local alternatives = setmetatable({}, {
 ---@return string
 local function show(value)
   if type(value) == "string" then return #value <= 40 and ("%q"):format(value) or "a string" end
-  if json.type(value) == "array" then return "a list" end
+  if json.type(value) == "array" then
+    return json.is_list(value) and "a list" or "a list with holes or named members"
+  end
   if type(value) == "table" or type(value) == "function" then return "a " .. type(value) end
   return tostring(value)
 end
@@ -119,7 +121,10 @@ function M.problem(value, expression, path)
   local wanted, literals = {}, {}
   for i, kind in ipairs(alternatives[expression]) do
     local named = M.named[kind] or {}
-    wanted[i] = named.says or named.is or named.fields and "a table" or kind:gsub("^(.*)%[%]$", "a list of %1")
+    wanted[i] = named.says
+      or named.is
+      or named.fields and "a table"
+      or kind:gsub("^any%[%]$", "a list"):gsub("^(.*)%[%]$", "a list of %1")
     for literal in wanted[i]:gmatch "'(.-)'" do
       literals[literal] = true
     end
@@ -135,6 +140,14 @@ end
 function M.check(value, expression, path)
   local problem = M.problem(value, expression, path)
   if problem then errors.raise("options", "%s", problem) end
+end
+
+--- Raises if a method was called with a dot.
+---@param self any
+---@param class string
+function M.method(self, class)
+  if type(self) == "table" and (getmetatable(self) or {}).__name == "luagent." .. class then return end
+  errors.raise("options", "call a %s's methods with a colon, as in %s:run(...)", class:lower(), class:lower())
 end
 
 --- Checks an optional table of settings against its fields, and returns it or an empty one.

@@ -35,7 +35,7 @@
 ---@field dry_run? boolean Only what is known to be read-only runs; all else is blocked and shown.
 ---@field on_dry_run? luagent.OnDryRun Is given each blocked call and its preview, in place of the log.
 ---@field audit? string|luagent.OnAudit A file, or a function, that gets a record before and after each call.
----@field sandbox? table The CLI's sandbox for commands. If it is enabled and cannot run, the start fails.
+---@field sandbox? luagent.Sandbox The CLI's sandbox for commands. If it is enabled and cannot run, the start fails.
 ---@field add_dirs? string[] More folders that count as the workspace.
 ---@field on_question? luagent.OnQuestion Answers each of the model's multiple-choice questions.
 ---@field on_elicitation? luagent.OnElicitation Answers an MCP server's request for input. Without it they are declined.
@@ -154,6 +154,45 @@
 ---@field tools? table[]
 ---@field type 'http'|'sse'
 ---@field url string
+
+---@class luagent.Sandbox
+---@field allow_apple_events? boolean
+---@field allow_nested_user_namespaces? boolean
+---@field allow_unsandboxed_commands? boolean
+---@field auto_allow_bash_if_sandboxed? boolean
+---@field bwrap_path? string
+---@field credentials? table
+---@field enable_weaker_nested_sandbox? boolean
+---@field enable_weaker_network_isolation? boolean
+---@field enabled? boolean
+---@field excluded_commands? string[]
+---@field fail_if_unavailable? boolean
+---@field filesystem? luagent.SandboxFiles
+---@field ignore_violations? table
+---@field network? luagent.SandboxNetwork
+---@field ripgrep? table
+---@field socat_path? string
+
+---@class luagent.SandboxFiles
+---@field allow_managed_read_paths_only? boolean
+---@field allow_read? string[]
+---@field allow_write? string[]
+---@field deny_read? string[]
+---@field deny_write? string[]
+---@field disabled? boolean
+
+---@class luagent.SandboxNetwork
+---@field allow_all_unix_sockets? boolean
+---@field allow_local_binding? boolean
+---@field allow_mach_lookup? string[]
+---@field allow_managed_domains_only? boolean
+---@field allow_unix_sockets? string[]
+---@field allowed_domains? string[]
+---@field denied_domains? string[]
+---@field http_proxy_port? integer
+---@field socks_proxy_port? integer
+---@field strict_allowlist? boolean
+---@field tls_terminate? table
 
 ---@alias luagent.Seconds number
 

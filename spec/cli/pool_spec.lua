@@ -190,6 +190,75 @@ describe("a pool", function()
     assert.same({ true, false }, { world.model:saw "FOR nil", world.model:saw "FOR alice" })
   end)
 
+  it("gives each job the same start, whether its process is new or not", function()
+    local function started(options, text)
+      local world = h.world(echo)
+      local pool <close> = agent.pool(world:options(options), { size = 1 })
+      pool:map { "a", "b" }
+      local last = world.model.requests[#world.model.requests]
+      h.lacks(last.raw, "re: a")
+      h.contains(last.raw, text)
+    end
+    local function rules() return agent.add_context "HOUSE_RULES" end
+    started({ hooks = { SessionStart = { matcher = "startup", run = rules } } }, "HOUSE_RULES")
+    started(
+      { agent = "r", agents = { r = { description = "d", prompt = "p", initial_prompt = "OPENING" } } },
+      "OPENING"
+    )
+  end)
+
+  it("runs a job that is begun from within another, and then shrinks again", function()
+    local pool
+    local inner = agent.tool("t", "", {}, function() return pool:run("inner").text end)
+    local world = h.world(function(request)
+      if request.prompt == "outer" and request.step == 1 then return { tool = "mcp__u__t" } end
+      return request.tool_results[1] and request.tool_results[1].text or echo(request)
+    end)
+    pool = agent.pool(world:options { mcp_servers = h.server("u", inner), allowed_tools = { "mcp__u" } }, { size = 1 })
+    local _ <close> = pool
+    agent.timeout(90, function()
+      for _, outcome in ipairs(pool:map { "outer", "outer", "outer" }) do
+        h.contains(outcome.result.text, "re: inner")
+      end
+      local a, b = pool:query "a", pool:query "b"
+      assert.same({ "re: c", "re: b", "re: a" }, { pool:run("c").text, b:wait().text, a:wait().text })
+    end)
+    h.eventually(function() return #pool.processes.slots == 1 end)
+    assert.equal(1, pool.processes.size)
+  end)
+
+  it("yields the jobs that are under way before it raises an iterator's error, and keeps a bad job's id", function()
+    local pool <close> = agent.pool(h.world(echo):options(), { size = 2 })
+    local given, ids = { "a", "b", { id = 77, data = "row" } }, {}
+    local ok, err = pcall(function()
+      for outcome in pool:each(function() return table.remove(given, 1) or error("row 4", 0) end) do
+        ids[outcome.id] = outcome.ok or outcome.job.data
+      end
+    end)
+    assert.same({ false, "row 4", { true, true, [77] = "row" } }, { ok, err, ids })
+  end)
+
+  it("stops early if there is no credit, or no such model", function()
+    for _, reply in ipairs { { status = 400, message = "Your credit balance is too low" }, { status = 404 } } do
+      local pool <close> = agent.pool(h.world(function() return reply end):options(), { size = 1 })
+      local outcomes = pool:map { "a", "b", "c", "d" }
+      assert.same({ "api", 1, 0 }, { outcomes[4].error.kind, outcomes[1].attempts, outcomes[4].attempts })
+    end
+  end)
+
+  it("leaves no stored conversation but those of its jobs", function()
+    for _, pause in ipairs { 0, 0.02, 1 } do
+      local world, store = h.world(echo), agent.stores.folder(h.folder())
+      local pool = agent.pool(world:options { session_store = store }, { size = 1 })
+      local id = pool:run("a").session_id
+      agent.sleep(pause)
+      pool:close()
+      for _, where in ipairs { { config_dir = world.model.home .. "/.claude" }, { store = store } } do
+        assert.same({ id }, agent.map(agent.sessions.list(where), function(info) return info.session_id end))
+      end
+    end
+  end)
+
   it("stops at its budget", function()
     local world = h.world(echo)
     local pool <close> = agent.pool(world:options(), { size = 1, budget = 0.002 })

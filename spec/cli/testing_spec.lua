@@ -80,9 +80,10 @@ describe("a recording", function()
   local function replay(...) return h.program({ "--replay", tape, script, ... }, { env = { LUAGENT_CLI = "/no/such" } }) end
 
   it("plays again with no CLI, and the script's callbacks really run", function()
-    assert.same({ ("tool 42 "):rep(2) .. "tool tool 42 42 ", "" }, { recorded.stdout, recorded.stderr })
+    assert.equal(("tool 42 "):rep(2) .. "tool tool 42 42 ", recorded.stdout)
+    assert.equal(("luagent: warning: the MCP server web did not start\n"):rep(2), recorded.stderr)
     local again = replay("2", "go", "2")
-    assert.same({ 0, recorded.stdout, "" }, { again.code, again.stdout, again.stderr })
+    assert.same({ 0, recorded.stdout, recorded.stderr }, { again.code, again.stdout, again.stderr })
   end)
 
   it("has a version, and no credentials", function()

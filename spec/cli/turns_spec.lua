@@ -173,3 +173,9 @@ describe("a session", function()
     assert.same({ true, false, false }, { world:has "first", world:has "second", h.alive(pid) })
   end)
 end)
+
+it("a result has all parts of an answer that met the output limit, and nothing from before a tool call", function()
+  local function cut(text) return { text = text, stop_reason = "max_tokens" } end
+  local world = h.world { cut "Earlier ", h.bash "true", cut "One, ", cut "two, ", "three." }
+  assert.equal("One, two, three.", world:run({ allowed_tools = { "Bash" } }).text)
+end)

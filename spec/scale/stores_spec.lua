@@ -30,6 +30,8 @@ for kind, make in pairs {
         { #listed, listed[1].summary, #messages, messages[8].text, #agent.sessions.subagents(id, where) }
       )
 
+      assert.equal(here.result.total_cost_usd, listed[1].cost_usd)
+
       local fork = there:run({ session_store = store, resume = id, fork_session = true }, "four").session_id
       assert.equal(10, #agent.sessions.messages(fork, where))
       agent.sessions.delete(id, where)

@@ -126,7 +126,8 @@ function World:unprivileged(options)
   if not h.exists(cli) then
     assert(uv.fs_link(os.getenv "LUAGENT_CLI", cli) or uv.fs_copyfile(os.getenv "LUAGENT_CLI", cli))
   end
-  assert(agent.exec({ "chown", "-R", "nobody", self.dir, self.model.home }).ok)
+  -- It fails if a CLI that is running removes a file meanwhile.
+  h.eventually(function() return agent.exec({ "chown", "-R", "nobody", self.dir, self.model.home }).ok end)
   return tables.merge(options, { user = "nobody", cli_path = cli })
 end
 

@@ -25,6 +25,28 @@ describe("options", function()
     refuses("the two must be the same", { mcp_servers = { b = h.server("a").a } })
   end)
 
+  it("refuse a restriction that is misspelled, and so would hold for nothing", function()
+    refuses("in disallowed_tools, there is no tool bash; did you mean Bash?", { disallowed_tools = { "bash(rm *)" } })
+    refuses("did you mean enabled?", { sandbox = { enable = true } })
+    refuses("did you mean denied_domains?", { sandbox = { enabled = true, network = { denyDomains = { "a" } } } })
+    refuses("managed_settings.permissions.deny must be", { managed_settings = { permissions = { deny = "Bash" } } })
+    refuses("system_prompt needs path", { system_prompt = { type = "file" } })
+    local servers = h.server("u", agent.tool("add", "", {}, print))
+    for _, more in ipairs {
+      { allowed_tools = { "add" } },
+      { policy = agent.policy { deny = { "mcp__u__ad" } } },
+      { hooks = { PreToolUse = { matcher = "Bash|add", run = print } } },
+    } do
+      refuses("did you mean mcp__u__add?", h.merge(more, { mcp_servers = servers }))
+    end
+    h.raises("options", "given twice", agent.run, { prompt = "go", options = {} }, { dry_run = true })
+  end)
+
+  it("say how to write what other SDKs write differently", function()
+    refuses("{ NAME = server }", { mcp_servers = { h.server("u").u } })
+    refuses("run = FUNCTION", { hooks = { PreToolUse = { { matcher = "Bash", hooks = { print } } } } })
+  end)
+
   it("refuse what cannot go together", function()
     refuses("only one can answer", { can_use_tool = print, permission_prompt_tool_name = "mcp__a__b" })
     refuses("fork_session needs resume or continue_conversation", { fork_session = true })

@@ -21,6 +21,7 @@ local hook_fields = { matcher = "string|function?", timeout = "luagent.Seconds?"
 ---@field run function
 ---@field timeout number
 ---@field matches? fun(event: table): any
+---@field names? string[] The only names that it matches, if that is known.
 ---@field scripted boolean The matcher is the script's own code.
 
 ---@class luagent.Chain
@@ -45,6 +46,9 @@ local function compile_event(event, hooks)
   local chain = { event = event, links = {}, timeout = 0, names = {} }
   for i, hook in ipairs(hooks) do
     local path = ("hooks.%s[%d]"):format(event, i)
+    if type(hook) == "table" and hook.hooks then
+      errors.raise("options", "%s has `hooks`; write { matcher = ..., run = FUNCTION } for each", path)
+    end
     hook = typecheck.settings(type(hook) == "function" and { run = hook } or hook, hook_fields, path)
     local matches, only = require("luagent.hooks.matcher").compile(event, hook.matcher)
     local timeout = hook.timeout or M.DEFAULT_TIMEOUT
@@ -53,6 +57,7 @@ local function compile_event(event, hooks)
       run = hook.run,
       timeout = timeout,
       matches = matches,
+      names = only,
       scripted = matches == hook.matcher,
     }
     chain.timeout = chain.timeout + timeout
@@ -73,6 +78,20 @@ function M.compile(hooks)
   return chains
 end
 
+--- Several values count as a list of them, so that no deny is lost behind another verdict.
+---@param first any
+---@return any
+local function one_answer(first, ...)
+  if select("#", ...) == 0 then return first end
+  if first == nil and ... ~= nil and not verdicts.is(...) then error(..., 0) end
+  local all = { first }
+  for i = 1, select("#", ...) do
+    local more = select(i, ...)
+    all[#all + 1] = type(more) == "table" and more or nil
+  end
+  return all[1] ~= nil and all or nil
+end
+
 ---@param link luagent.ChainLink
 ---@param name string
 ---@param event table
@@ -81,8 +100,7 @@ end
 ---@return luagent.Verdict?
 local function call(link, name, event, ctx, original)
   if link.matches and link.scripted and not link.matches(event) then return nil end
-  local answer, problem = link.run(event, ctx)
-  if answer == nil and problem ~= nil then error(problem, 0) end
+  local answer = one_answer(link.run(event, ctx))
   if answer == nil then return nil end
   local verdict = wire.read(name, answer)
   if name == "PostToolUse" and (verdict.output ~= nil or verdict.behavior == "deny" and not verdict.feedback) then

@@ -78,7 +78,7 @@ group("Tools and permissions", {
   { "on_dry_run", "luagent.OnDryRun", "Is given each blocked call and its preview, in place of the log.", own = true },
   { "audit", "string|luagent.OnAudit", "A file, or a function, that gets a record before and after each call.",
     own = true },
-  { "sandbox", "table", "The CLI's sandbox for commands. If it is enabled and cannot run, the start fails." },
+  { "sandbox", "luagent.Sandbox", "The CLI's sandbox for commands. If it is enabled and cannot run, the start fails." },
   { "add_dirs", "string[]", "More folders that count as the workspace.", flag = "add-dir", each = true,
     peer = "additionalDirectories" },
 })

@@ -85,6 +85,9 @@ function M.resolve(given)
         ours and "; use " .. ours or names.suggest(name, M.by_name)
       )
     end
+    if name == "mcp_servers" and type(value) == "table" and value[1] then
+      errors.raise("options", "mcp_servers has each server under its name: write { NAME = server }")
+    end
     typecheck.check(value, option.type, name)
   end
   local options = tables.merge(defaults, M.ambient, given)

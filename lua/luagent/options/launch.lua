@@ -59,6 +59,8 @@ local function checked_rules(option, rules)
         rule
       )
     end
+    local slip = require("luagent.builtin").slip(rule:match "^[%w_.*-]+")
+    if slip and not rule:find "^[^(]*%*" then errors.raise("options", "in %s, %s", option, slip) end
   end
   return rules
 end
@@ -79,6 +81,8 @@ end
 
 function builders.system_prompt(launch, prompt, options)
   prompt = json.type(prompt) == "object" and next(prompt) and names.camel_keys(prompt) or { prompt = prompt }
+  local needed = prompt.type == "file" and "path" or prompt.type == "custom" and "prompt"
+  if needed and not prompt[needed] then errors.raise("options", "system_prompt needs %s", needed) end
   ---@type any
   local text = prompt.path and files.read_text(files.absolute(prompt.path, options.cwd)) or prompt.prompt
   local request = launch.initialize
@@ -200,6 +204,10 @@ function builders.mcp_servers(launch, servers, options)
 end
 
 function builders.managed_settings(launch, managed)
+  -- The CLI would drop these without a word.
+  for _, list in ipairs(type(managed.permissions) == "table" and { "allow", "ask", "deny" } or {}) do
+    typecheck.check(managed.permissions[list] or {}, "string[]", "managed_settings.permissions." .. list)
+  end
   launch:flag("managed-settings-in-initialize", true)
   launch:early("managedSettings", settings.overlay({}, managed), "managed_settings")
 end
@@ -264,6 +272,7 @@ function M.plan(options, guard)
     if value ~= nil then route(launch, option, value) end
     if value ~= nil and builders[option.name] then builders[option.name](launch, value, options) end
   end
+  if next(launch.servers) then require "luagent.options.tool_names"(options, guard.chains, launch.servers) end
   for name, value in pairs(options.env or {}) do
     if not name:find "^[^=%z]+$" or (value or ""):find("\0", 1, true) then
       errors.raise("options", "env cannot hold %q with that value", name)

@@ -101,8 +101,10 @@ function M.build(options, env, required)
   local settings = M.overlay({}, from_user(options, env))
   settings = M.overlay(settings, M.table_or_file("settings", options.settings or {}, options.cwd))
   if options.sandbox then
-    settings =
-      M.overlay(settings, { sandbox = tables.merge({ failIfUnavailable = options.sandbox.enabled }, options.sandbox) })
+    local camel_keys = require("luagent.names").camel_keys
+    local sandbox = tables.merge({ failIfUnavailable = options.sandbox.enabled }, camel_keys(options.sandbox))
+    sandbox.network, sandbox.filesystem = camel_keys(sandbox.network or {}), camel_keys(sandbox.filesystem or {})
+    settings = M.overlay(settings, { sandbox = sandbox })
   end
   return M.overlay(settings, required)
 end

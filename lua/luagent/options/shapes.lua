@@ -65,6 +65,45 @@ record("luagent.ToolPreset", { type = "'preset'", preset = "'claude_code'" })
 record("luagent.QuestionConfig", { preview_format = "'markdown'|'html'?" })
 record("luagent.ToolConfig", { ask_user_question = "luagent.QuestionConfig?" })
 record("luagent.Plugin", { type = "'local'?", path = "string", skip_mcp_discovery = "boolean?" })
+record("luagent.SandboxNetwork", {
+  allowed_domains = "string[]?",
+  denied_domains = "string[]?",
+  strict_allowlist = "boolean?",
+  allow_managed_domains_only = "boolean?",
+  allow_unix_sockets = "string[]?",
+  allow_all_unix_sockets = "boolean?",
+  allow_local_binding = "boolean?",
+  allow_mach_lookup = "string[]?",
+  http_proxy_port = "integer?",
+  socks_proxy_port = "integer?",
+  tls_terminate = "table?",
+})
+record("luagent.SandboxFiles", {
+  allow_write = "string[]?",
+  deny_write = "string[]?",
+  allow_read = "string[]?",
+  deny_read = "string[]?",
+  allow_managed_read_paths_only = "boolean?",
+  disabled = "boolean?",
+})
+record("luagent.Sandbox", {
+  enabled = "boolean?",
+  fail_if_unavailable = "boolean?",
+  auto_allow_bash_if_sandboxed = "boolean?",
+  allow_unsandboxed_commands = "boolean?",
+  excluded_commands = "string[]?",
+  network = "luagent.SandboxNetwork?",
+  filesystem = "luagent.SandboxFiles?",
+  credentials = "table?",
+  ignore_violations = "table?",
+  enable_weaker_nested_sandbox = "boolean?",
+  enable_weaker_network_isolation = "boolean?",
+  allow_nested_user_namespaces = "boolean?",
+  allow_apple_events = "boolean?",
+  ripgrep = "table?",
+  bwrap_path = "string?",
+  socat_path = "string?",
+})
 record("luagent.StdioServer", {
   type = "'stdio'?",
   command = "string",

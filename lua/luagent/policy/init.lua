@@ -125,7 +125,7 @@ function M.read_only(more)
   local presets, added = require "luagent.policy.presets", new(more or {}).allow
   local writes = false
   for name, tool in pairs(require("luagent.builtin").tools) do
-    writes = writes or tool.writes and (added.accesses[name] or added.tools[name]) ~= nil
+    writes = writes or tool.writes ~= nil and (added.accesses[name] or added.tools[name]) ~= nil
   end
   return new({ allow = presets.read_only.allow, deny = (writes and presets.confined or presets.read_only).deny }):with(
     more

@@ -256,7 +256,7 @@ function M.judge(policy, tool, input, ctx)
   )
   case.session_id = ctx.session_id
   local line = known.runs and input[known.runs] ~= nil and tostring(input[known.runs]) or nil
-  local effects = effects_of(known, input, { cwd = ctx.cwd, home = ctx.home, remote = ctx.remote })
+  local effects = effects_of(known, input, { cwd = ctx.cwd, home = ctx.home, remote = ctx.remote, variables = {} })
   local doubt, asked
 
   for _, behavior in ipairs { "deny", "ask" } do

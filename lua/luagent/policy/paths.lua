@@ -205,7 +205,7 @@ function Set:match_under(folder, wanted, from)
   local queue, seen = { { "", self:states(folder) } }, 0
   for _, entry in ipairs(queue) do
     for name, kind in require("luagent.files").entries(next(entry[2]) and (from or folder) .. entry[1] or "", true) do
-      local taken, pruned = true, false
+      local taken, pruned = true, false ---@type boolean, boolean?
       if wanted and (kind == "file" or kind == "directory" or kind == "link") then
         taken, pruned = wanted(name, kind --[[@as string]])
       end

@@ -46,6 +46,7 @@ local LONGEST_PAUSE, MOST_FALSE_STARTS = 60, 3
 ---@field count integer
 ---@field uncounted table<luagent.Stream|false, true> Streams that are over, but whose cost is not known yet.
 ---@field counted luagent.Signal
+---@field reading table<luagent.Stream, true> Those that `query` has handed out, until they are over.
 ---@field disown fun()
 local Pool = { __name = "luagent.Pool" }
 Pool.__index = Pool
@@ -74,8 +75,11 @@ local function left_clean(stream)
   if not result or session.altered or session.active or session.queue[1] or session.connection.failure then
     return false
   end
+  local main = (session.options.agents or {})[session.options.agent] or {} ---@type any
   if
     stream.interrupted
+    or main.initial_prompt -- it goes only with a process's first prompt
+    or main.initialPrompt
     or result.local_command
     or result.deferred
     or select(2, session.connection.native:background())
@@ -94,13 +98,33 @@ function Pool:back_off(seconds)
   self.paused_until = math.max(self.paused_until, core.now() + math.min(seconds, LONGEST_PAUSE))
 end
 
+--- A job that is begun by a callback of another, or by the task that reads another, would wait for ever for the process
+--- which that holds. So the pool has one more, until what this returns is called.
+---@return fun()?
+function Pool:widen_if_nested()
+  local nested, current = false, task.current()
+  for _, slot in ipairs(self.processes.slots) do
+    nested = nested or slot.state == "lent" and slot.session.connection:is_served_here()
+  end
+  while current and not nested do
+    for resource in pairs(current.owned or {}) do
+      nested = nested or self.reading[resource]
+    end
+    current = current.parent
+  end
+  return nested and self.processes:widen() or nil
+end
+
 ---@param job luagent.Job
 ---@param halted? fun(): luagent.Error?
+---@param nested? boolean
 ---@return luagent.Stream
-function Pool:begin(job, halted)
+function Pool:begin(job, halted, nested)
   local frame = prompts.frame(job.prompt, self.options.verbatim_prompts)
-  local slot =
-    self.processes:borrow(job.schema and json.encode(select(2, require("luagent.schema").compile(job.schema))) or "")
+  local slot = self.processes:borrow(
+    job.schema and json.encode(select(2, require("luagent.schema").compile(job.schema))) or "",
+    nested
+  )
   local session, stream = slot.session, nil
   local _ <close> = task.defer(function()
     if stream then return end
@@ -137,20 +161,32 @@ end
 ---@return luagent.Stream, nil, nil, luagent.Stream
 function Pool:query(job, ...)
   if ... ~= nil then errors.raise("options", "a pool's options are fixed when it is made") end
+  typecheck.method(self, "Pool")
   self.count = self.count + 1
-  return streams.iterate(self:begin(jobs.job(job, self.count)))
+  local narrow, stream = self:widen_if_nested(), nil
+  local _ <close> = task.defer(function() return not stream and narrow and narrow() end)
+  stream = self:begin(jobs.job(job, self.count), nil, narrow ~= nil)
+  local release = stream.release --[[@as function]]
+  function stream.release()
+    self.reading[stream] = nil
+    if narrow then narrow() end
+    release(stream)
+  end
+  self.reading[stream] = true
+  return streams.iterate(stream)
 end
 
 --- Runs a job to its end. It is begun again only if it is certain that no tool has run.
 ---@param job luagent.Job
 ---@param halted? fun(): luagent.Error?
+---@param nested? boolean
 ---@return luagent.Outcome
-function Pool:attempt(job, halted)
+function Pool:attempt(job, halted, nested)
   local outcome, false_starts = jobs.unstarted(job, 1), 0
   repeat
     local stream
     local attempt = task.attempt(nil, false, function()
-      stream = self:begin(job, halted)
+      stream = self:begin(job, halted, nested)
       return stream:wait()
     end)
     local err = not attempt.ok
@@ -166,7 +202,8 @@ function Pool:attempt(job, halted)
       self.pause = 1
       return outcome
     end
-    local everyones = stream and (err.kind == "auth" or err.kind == "options" and not job.schema)
+    local unserved = err.kind == "auth" or err.status == 404 or stream and stream.api_error == "billing_error"
+    local everyones = stream and (unserved or err.kind == "options" and not job.schema)
       or not stream and err.kind ~= "options"
     outcome.fatal = everyones or nil
     if err.retryable and core.now() >= self.paused_until then
@@ -186,9 +223,10 @@ end
 ---@return luagent.Flight
 local function flight(pool)
   local running, done, arrived, halted = {}, {}, {}, nil
-  local origin = task.current().origin
+  local origin, narrow = task.current().origin, pool:widen_if_nested()
   return {
     room = pool.settings.size * 2,
+    done = done,
     add = function(_, job, index)
       local function on_done(ended)
         running[ended] = nil
@@ -203,7 +241,8 @@ local function flight(pool)
         pool.attempt,
         pool,
         job,
-        function() return halted end
+        function() return halted end,
+        narrow ~= nil
       )
       running[started] = not started.done or nil
     end,
@@ -221,6 +260,7 @@ local function flight(pool)
       while next(running) do
         task.shield(task.wait, arrived)
       end
+      if narrow then narrow() end
     end,
   }
 end
@@ -228,7 +268,10 @@ end
 --- Runs jobs from a list or an iterator, and yields each outcome as it comes. Few jobs are taken ahead.
 ---@param list luagent.Jobs
 ---@return (fun(): luagent.Outcome?), nil, nil, table
-function Pool:each(list) return jobs.each(flight(self), list) end
+function Pool:each(list)
+  typecheck.check(list, "any[]|function", "the jobs")
+  return jobs.each(flight(self), list)
+end
 
 Pool.map, Pool.run = jobs.map, jobs.run
 
@@ -268,6 +311,7 @@ function M.new(options, settings)
     count = 0,
     uncounted = {},
     counted = {},
+    reading = {},
   }, Pool)
   self.processes = require("luagent.pool.processes").new(options, settings)
   self.disown = settings.detached and function() end or task.own(self)

@@ -36,12 +36,14 @@ local fields = { id = "string|number?", prompt = "any", data = "any?", schema = 
 ---@return luagent.Job
 function M.job(given, index)
   if type(given) ~= "table" or json.is_list(given) then return { id = index, prompt = given } end
+  if given.options then errors.raise("options", "a pool's options are fixed when it is made") end
   return tables.merge({ id = index }, typecheck.settings(given, fields, "the job"))
 end
 
 --- Jobs that are under way, as `each` sees them.
 ---@class luagent.Flight
 ---@field room integer How many it takes at once.
+---@field done table[] Has an item if `take` would not wait.
 ---@field add fun(self: luagent.Flight, job: luagent.Job, index: integer)
 ---@field take fun(self: luagent.Flight): luagent.Outcome Waits for one to end.
 ---@field halt fun(self: luagent.Flight, err: luagent.Error) Those that have not begun end at once, with this error.
@@ -61,22 +63,31 @@ end
 ---@param jobs luagent.Jobs
 ---@return (fun(): luagent.Outcome?), nil, nil, table
 function M.each(flight, jobs)
-  typecheck.check(jobs, "any[]|function", "the jobs")
   local taken, flying, fatal, drained, disown = 0, 0, nil, false, task.own(flight)
+  local iterates = type(jobs) == "function"
   local function close()
     drained, flying, fatal = true, 0, nil
     disown()
     flight:close()
   end
+  local function next_given()
+    if not iterates then return jobs[taken + 1] end
+    local ok, given = pcall(jobs --[[@as function]])
+    if ok then return given end
+    if task.current().cancelled then error(given, 0) end
+    fatal = given -- the jobs that are under way are paid for, so their outcomes come first
+  end
   local function step()
-    while not drained and flying < flight.room and not (fatal and type(jobs) == "function") do
-      local given = type(jobs) == "table" and jobs[taken + 1] or type(jobs) == "function" and jobs()
-      drained = not given and (type(jobs) == "function" or taken >= #jobs)
-      if drained then break end
+    -- An iterator may wait, and what has finished should not wait with it.
+    while not drained and flying < flight.room and not (iterates and (fatal or flight.done[1])) do
+      local given = next_given()
+      drained = not given and (iterates and not fatal or not iterates and taken >= #jobs)
+      if drained or iterates and fatal then break end
       taken = taken + 1
       local valid, job = pcall(M.job, given, taken)
       if not valid or fatal then
-        return M.unstarted(valid and job or { id = taken, prompt = "" }, taken, fatal or job)
+        local shown = valid and job or type(given) == "table" and given or {}
+        return M.unstarted(tables.merge({ id = taken, prompt = "" }, shown), taken, fatal or job)
       end
       flight:add(job, taken)
       flying = flying + 1
@@ -102,6 +113,7 @@ end
 ---@param jobs luagent.Jobs
 ---@return luagent.Outcome[]
 function M.map(pool, jobs)
+  typecheck.method(pool, "Pool")
   local outcomes = {}
   for outcome in pool:each(jobs) do
     outcomes[outcome.index] = outcome

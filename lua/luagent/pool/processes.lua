@@ -8,7 +8,7 @@ local task = require "luagent.task"
 
 local M = {}
 
-local COST_SECONDS = 3
+local COST_SECONDS, MOST_EXTRA = 3, 8
 
 ---@class luagent.Slot
 ---@field kind string Its output schema as text; "" for that of the options.
@@ -16,6 +16,7 @@ local COST_SECONDS = 3
 ---@field session luagent.Session
 ---@field jobs integer
 ---@field idle_since number
+---@field last_id? string The conversation of its latest job.
 
 ---@class luagent.Processes
 ---@field options luagent.Options
@@ -25,6 +26,7 @@ local COST_SECONDS = 3
 ---@field chores table<luagent.Task, true>
 ---@field idled luagent.Signal
 ---@field started integer
+---@field size integer How many there may be now.
 ---@field on_retry? fun(notice: table)
 ---@field origin any
 ---@field closed? boolean
@@ -37,19 +39,32 @@ function Processes:chore(fn)
     true
 end
 
+--- /clear begins a transcript. If no job came, it would be the newest, and the one that `continue_conversation` takes.
+---@param session luagent.Session
+local function forget(session)
+  local options, transcripts = session.options, require "luagent.transcripts"
+  if options.persist_session == false or options.replay then return end
+  local env = tables.merge(require("luagent.options.launch").base_environment(options), options.env)
+  local folder = require("luagent.options.settings").config_folder(env)
+  pcall(transcripts.delete, session.id, { config_dir = folder, dir = options.cwd or "." })
+  if options.session_store then pcall(transcripts.delete, session.id, { store = options.session_store }) end
+end
+
 ---@param slot luagent.Slot
 ---@param closed? fun()
 function Processes:retire(slot, closed)
   self.slots = tables.map(self.slots, function(other) return other ~= slot and other or nil end)
   local closing = task.start({ origin = self.origin, on_done = function(done) self.chores[done] = nil end }, function()
     task.shield(function()
-      -- An interrupted turn still says what it cost.
+      -- An interrupted turn still says what it cost, and a /clear which conversation it began.
       local session, deadline = slot.session, core.now() + COST_SECONDS
-      while closed and session.active and not session.connection.failure and core.now() < deadline do
+      local unused = slot.last_id and slot.state ~= "lent"
+      while (closed or unused) and session.active and not session.connection.failure and core.now() < deadline do
         task.wait(session.connection.changed, deadline)
       end
       if closed then closed() end
       session:close()
+      if unused and session.id ~= slot.last_id then forget(session) end
     end)
   end)
   self.chores[closing] = not closing.done or nil
@@ -77,10 +92,10 @@ function Processes:prepare(slot, work)
     local ok, err = pcall(work, slot.session)
     if self.closed then return end
     slot.state, slot.idle_since = "idle", core.now()
-    if not ok then self:retire(slot) end
+    if not ok or #self.slots > self.size then self:retire(slot) end
     if not ok and slot.jobs == 0 then self:serve(slot.kind, nil, err) end
     -- With nobody waiting, this has the CLI gather now what its next prompt needs. It calls no model.
-    if ok and not (self.line[self.line.first] or slot.session.deck) then
+    if ok and not (self.line[self.line.first] or slot.session.deck or slot.session.closing) then
       slot.session.connection:send_request { subtype = "get_context_usage", detail = "summary" }
     end
     task.notify(self.idled)
@@ -98,7 +113,7 @@ function Processes:start(kind)
   local session =
     sessions.start(options, { detached = true, background_timeout = require("luagent.query").BACKGROUND_SECONDS })
   local slot = { kind = kind, session = session, jobs = 0 }
-  session.on_retry, self.started = self.on_retry, self.started + 1
+  session.pooled, session.on_retry, self.started = true, self.on_retry, self.started + 1
   table.insert(self.slots, slot)
   self:prepare(slot, session.wait_ready)
 end
@@ -127,15 +142,15 @@ function Processes:dispatch()
   end
 
   local promised = {}
-  for at = line.first, math.min(line.last, line.first + self.settings.size - 1) do
+  for at = line.first, math.min(line.last, line.first + self.size - 1) do
     local kind = line[at].kind
     local function fits(slot) return slot.kind == kind and not promised[slot] end
     local slot = self:find("coming", fits) or self:find("idle", fits)
     local spare = not slot
-      and #self.slots >= self.settings.size
+      and #self.slots >= self.size
       and self:find("idle", function(other) return not promised[other] end)
     if spare then self:retire(spare) end
-    if not slot and #self.slots < self.settings.size then
+    if not slot and #self.slots < self.size then
       local ok, err = pcall(self.start, self, kind)
       if not ok then return self:serve(kind, nil, err) and self:dispatch() end
       slot = self.slots[#self.slots]
@@ -144,10 +159,29 @@ function Processes:dispatch()
   end
 end
 
+--- Makes room for one more process. Returns the function that takes it back.
+---@return fun()
+function Processes:widen()
+  if self.size >= 2 * self.settings.size + MOST_EXTRA then
+    errors.raise(
+      "limit",
+      "too many of the pool's jobs are begun from within others, or by a task that has not read the last"
+    )
+  end
+  local step = 1
+  self.size = self.size + step
+  return function()
+    self.size, step = self.size - step, 0
+    local spare = not self.closed and #self.slots > self.size and self:find("idle", function() return true end)
+    if spare then self:retire(spare) end
+  end
+end
+
 --- Waits for a process that is ready and clean.
 ---@param kind string
+---@param first? boolean Ahead of all others who wait.
 ---@return luagent.Slot
-function Processes:borrow(kind)
+function Processes:borrow(kind, first)
   local waiter, line = { kind = kind, served = {} }, self.line
   local _ <close> = task.defer(function()
     if waiter.gone or self.closed then return end
@@ -155,7 +189,11 @@ function Processes:borrow(kind)
     if waiter.slot then waiter.slot.state = "idle" end
     self:dispatch()
   end)
-  line.last, line[line.last + 1] = line.last + 1, waiter
+  if first then
+    line.first, line[line.first - 1] = line.first - 1, waiter
+  else
+    line.last, line[line.last + 1] = line.last + 1, waiter
+  end
   if not self.closed then self:dispatch() end
   while not (waiter.slot or waiter.error or self.closed) do
     task.wait(waiter.served)
@@ -189,8 +227,8 @@ end
 ---@param clean boolean
 ---@param closed fun()
 function Processes:give_back(slot, clean, closed)
-  slot.jobs = slot.jobs + 1
-  if self.closed or clean and not has_grown(slot, self.settings.max_memory_mb) then
+  slot.jobs, slot.last_id = slot.jobs + 1, slot.session.id
+  if self.closed or clean and #self.slots <= self.size and not has_grown(slot, self.settings.max_memory_mb) then
     closed()
     if not self.closed then self:prepare(slot, clear) end
     return
@@ -247,6 +285,7 @@ function M.new(options, settings)
     chores = {},
     idled = {},
     started = 0,
+    size = settings.size,
   }
   local self = setmetatable(tables.merge(fields, { origin = task.current().origin }), Processes)
   self:chore(function() self:retire_idle() end)

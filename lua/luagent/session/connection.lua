@@ -80,6 +80,16 @@ function handlers.protocol(self, _, why) self:fail(errors.new("protocol", why)) 
 
 function handlers.exit(self) self.exited = true end
 
+--- Whether the peer is waiting for the current task, which serves one of its requests.
+---@return boolean
+function Connection:is_served_here()
+  local top = task.current() ---@type any
+  while top.parent do
+    top = top.parent
+  end
+  return top.connection == self
+end
+
 --- Records the first reason why the connection is of no more use, and cancels what it was serving.
 ---@param err luagent.Error
 function Connection:fail(err)

@@ -38,12 +38,14 @@ local REPLAY_SECONDS = 2
 ---@field queue luagent.Stream[] Queries that wait for their turn.
 ---@field active? luagent.Stream
 ---@field total_cost number
+---@field pooled? boolean
 ---@field altered? boolean Something was changed that /clear does not undo.
 ---@field on_retry? fun(notice: table)
 ---@field mirror? luagent.Mirror
 ---@field deck? luagent.Deck
 ---@field replayed_exit? table
 ---@field closing? boolean
+---@field warned? boolean
 ---@field disown fun()
 ---@field known_secrets? luagent.Redactor
 local Session = { __name = "luagent.Session" }
@@ -68,6 +70,7 @@ function M.start(options, settings)
   if settings.prepare then settings.prepare(self) end
   self.launch = launches.plan(options, self.guard)
   self.id, self.validate = self.launch.session_id, self.launch.validate
+  self.guard:warn_if_unasked()
 
   local process = not options.replay and self.launch:process(options) or {}
   self.deck = (options.record or options.replay) and require("luagent.recording").deck(self)
@@ -153,6 +156,7 @@ end
 ---@param prompt luagent.Prompt
 ---@return luagent.Stream, nil, nil, luagent.Stream
 function Session:query(prompt, ...)
+  typecheck.method(self, "Session")
   local text, options = prompts.arguments(prompt, ...)
   if options then errors.raise("options", "a session's options are fixed when it starts") end
   return streams.iterate(self:enqueue { frame = prompts.frame(text, self.options.verbatim_prompts) })
@@ -161,7 +165,7 @@ end
 --- Sends a prompt, and returns its result.
 ---@param prompt luagent.Prompt
 ---@return luagent.Result
-function Session:run(prompt, ...) return self:query(prompt, ...):wait() end
+function Session:run(prompt, ...) return Session.query(self, prompt, ...):wait() end
 
 --- Runs a slash command, such as "/compact" or a skill's. Its text is expanded as if a person had typed it.
 ---@param line string
@@ -268,6 +272,19 @@ function Session:redactor()
   return self.known_secrets
 end
 
+--- The CLI goes on without a server or a plugin that it cannot start, and says so only in its init message.
+---@param init table
+function Session:warn_of_failed_parts(init)
+  if self.warned then return end
+  self.warned = true
+  for _, server in ipairs(type(init.mcp_servers) == "table" and init.mcp_servers or {}) do
+    if server.status == "failed" then log.warn("the MCP server %s did not start", server.name) end
+  end
+  for _, problem in ipairs(type(init.plugin_errors) == "table" and init.plugin_errors or {}) do
+    log.warn("a plugin did not load: %s", problem.message)
+  end
+end
+
 ---@param line string
 function Session:log_junk(line)
   if not line:find "%S" then return log.debug "the CLI wrote an empty line" end
@@ -287,6 +304,7 @@ function Session:close()
   self:attach_servers {}
   connection:close(self.ready and GRACE_SECONDS or 0)
   task.shield(self.guard.close, self.guard)
+  if self.mirror then self.mirror:add_cost() end
   local unstored = self.mirror and task.shield(self.mirror.flush, self.mirror)
   if unstored then self.guard.report("session_store", unstored) end
   self.mirror = nil

@@ -1,5 +1,6 @@
 --- The start and the end of a session.
 local errors = require "luagent.errors"
+local log = require "luagent.log"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
 local verdicts = require "luagent.verdict"
@@ -32,6 +33,35 @@ local function rivalry(session, listing)
   end
 end
 
+--- For one mistake in some settings, the CLI drops them all, with the deny rules and what the guards need.
+---@param problems? { file?: string, path?: string, message: string }[]
+local function check_settings(problems)
+  for _, problem in ipairs(problems or {}) do
+    local ours = not problem.file or problem.file:find "/claude%-settings%-%x+%.json$"
+    local what = ("%s: %s"):format((problem.path or "") ~= "" and problem.path or "the whole", problem.message)
+    if ours then
+      errors.raise(
+        "options",
+        "the CLI refuses its settings, which are `settings`, `sandbox` and some of your own: %s",
+        what
+      )
+    end
+    log.warn("the CLI cannot use all of %s: %s", problem.file, what)
+  end
+end
+
+--- With a name that it does not know, the CLI runs its default agent, which has every tool.
+---@param name? string
+---@param agents? { name: string }[]
+local function check_agent(name, agents)
+  if not (name and agents and agents[1]) then return end
+  local known = tables.set(tables.map(agents, function(each) return each.name end))
+  for each in pairs(known) do
+    if each == name or each:match "[^:]*$" == name then return end
+  end
+  errors.raise("options", "there is no agent %s%s", name, require("luagent.names").suggest(name, known))
+end
+
 ---@param session luagent.Session
 local function handshake(session)
   local connection, launch, options = session.connection, session.launch, session.options
@@ -39,6 +69,8 @@ local function handshake(session)
   session:attach_servers(launch.servers)
   local initialize = connection:send_request(launch.initialize, true)
   local listing = launch.initialize.hooks and connection:send_request({ subtype = "get_hooks_listing" }, true)
+  local settings = (launch.initialize.settings or options.setting_sources[1])
+    and connection:send_request({ subtype = "get_settings" }, true)
   local usage = resumes and connection:send_request({ subtype = "get_usage", skip_behaviors = true }, true)
 
   local info = connection:reply(initialize, "initialize")
@@ -52,6 +84,8 @@ local function handshake(session)
       )
     end
   end
+  if settings then check_settings(connection:reply(settings, "get_settings").errors) end
+  check_agent(options.agent, info.agents)
   local hooks = listing and connection:reply(listing, "get_hooks_listing") or {}
   if hooks.bareMode then
     errors.raise("options", "the CLI is in bare mode, which skips every hook; remove --bare or CLAUDE_CODE_SIMPLE")

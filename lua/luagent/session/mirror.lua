@@ -9,12 +9,13 @@ local transcripts = require "luagent.transcripts"
 
 local M = {}
 
-local TRIES, TIMEOUT = 3, 60
+local TRIES, TIMEOUT, TAIL_BYTES = 3, 60, 16384
 
 ---@class luagent.Mirror
 ---@field store luagent.Store
 ---@field projects table<string, string> The project that a resumed conversation is stored under, by its id.
 ---@field unsent { key: luagent.StoreKey, lines: string[] }[]
+---@field latest? { key: luagent.StoreKey, path: string } The main transcript.
 ---@field writer? luagent.Task
 ---@field failure? string Why the latest write failed.
 local Mirror = {}
@@ -92,8 +93,18 @@ function Mirror:add(frame)
   if not project or not json.is_list(frame.entries) or not frame.entries[1] then return end
   local id, subpath = rest:match "^([^/]+)/?(.*)$"
   local key = { project = self.projects[id] or project, session_id = id, subpath = subpath ~= "" and subpath or nil }
+  self.latest = not key.subpath and { key = key, path = frame.filePath } or self.latest
   table.insert(self.unsent, { key = key, lines = tables.map(frame.entries, format.line) })
   if not self.failure then self:start() end
+end
+
+--- The CLI writes a conversation's cost as it exits, and sends no frame for that.
+function Mirror:add_cost()
+  local file <close> = self.latest and io.open(self.latest.path, "rb") or nil
+  if not file then return end
+  file:seek("set", math.max(file:seek "end" - TAIL_BYTES, 0))
+  local line = ("\n" .. file:read "a"):match '.*\n({"type":"cost%-state"[^\n]*)\n'
+  if line then table.insert(self.unsent, { key = self.latest.key, lines = { line } }) end
 end
 
 --- Waits until the store has all so far. If it has not, returns why; those lines are tried again next time.

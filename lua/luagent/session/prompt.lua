@@ -56,6 +56,7 @@ end
 function M.arguments(prompt, options)
   if type(prompt) ~= "table" or prompt.prompt == nil then return prompt, options end
   typecheck.settings(prompt, { prompt = "any", options = "table?" }, "the query")
+  if prompt.options and options then errors.raise("options", "the options are given twice") end
   return prompt.prompt, prompt.options or options
 end
 

@@ -23,6 +23,9 @@ function handlers.hook_callback(session, request, ctx)
   event.hook_event_name, ctx.tool_use_id = request.callback_id, event.tool_use_id
   -- In a pool, the conversation that starts is the next job's, and that is not known yet.
   if request.callback_id == "SessionStart" then ctx.job = nil end
+  -- A job's hooks see the same, whether its process is new or has been cleared.
+  if session.pooled and event.source == "clear" then event.source = "startup" end
+  if session.pooled and event.reason == "clear" then event.reason = "other" end
   local output, verdict = session.guard:on_hook(event, ctx)
   note(session, request.callback_id, verdict)
   return true, output

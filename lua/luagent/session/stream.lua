@@ -10,6 +10,9 @@ local M = {}
 -- After this many messages in a row, other tasks get a turn and the CLI's pipe is emptied.
 local BURST = 1024
 
+local OWN_SESSION = "a callback cannot wait for another query of its own session, whose running query waits for it;"
+  .. " use session:steer, or agent.run"
+
 ---@class luagent.Stream
 ---@field session luagent.Session
 ---@field connection luagent.Connection
@@ -27,6 +30,8 @@ local BURST = 1024
 ---@field cut_short? boolean It was interrupted when the CLI had a result, but not the last.
 ---@field blocked? luagent.Verdict
 ---@field api_error? string
+---@field said? string The latest text of the main agent's reply.
+---@field cut_off? string The start of an answer that met the output limit, which the CLI had the model go on with.
 ---@field cost? number
 ---@field calls table<string, { name: string, input?: table }> By tool use id. Only a command keeps its input.
 ---@field relayed? boolean Its reader wants JSON, so `line` is kept.
@@ -81,7 +86,9 @@ function observers.assistant(stream, msg)
     stream.api_error = msg.error
   end
   for _, block in ipairs(type(body) == "table" and type(body.content) == "table" and body.content or {}) do
-    if block.type == "tool_use" and block.id then
+    if block.type == "text" and not msg.parent_tool_use_id then
+      stream.said = block.text
+    elseif block.type == "tool_use" and block.id then
       stream.calls[block.id], calls = { name = block.name, input = block.name == "Bash" and block.input or nil }, true
     end
   end
@@ -90,6 +97,7 @@ end
 
 function observers.system(stream, msg)
   stream.heard = true
+  if msg.subtype == "init" then stream.session:warn_of_failed_parts(msg) end
   local tools = msg.subtype == "init" and stream.session.validate and not stream.is_command and msg.tools
   if type(tools) == "table" and not require("luagent.tables").set(tools).StructuredOutput then
     raise(
@@ -103,6 +111,10 @@ function observers.system(stream, msg)
 end
 
 function observers.user(stream, msg)
+  if not msg.parent_tool_use_id then
+    local goes_on = msg.isSynthetic and msg.text:find "^Output token limit hit"
+    stream.cut_off, stream.said = goes_on and (stream.cut_off or "") .. (stream.said or "") or nil, nil
+  end
   if not msg.tool_result_meta then return end
   for _, decision in ipairs(msg.permission_decisions) do
     decision.tool_name = (stream.calls[decision.tool_use_id] or {}).name
@@ -121,6 +133,7 @@ local function conclude(stream, result)
   result.cost_usd, result.permission_decisions, result.prompt_uuid = stream.cost or 0, stream.decisions, stream.uuid
   result.subagents = stream.tally and stream.tally:report(result) or json.array()
   stream.result = result
+  if stream.cut_off and not result.is_error then result.text = stream.cut_off .. result.text end
   local err = results.judge(result, stream, stream.session.validate)
   local unstored = stream.session.mirror and stream.session.mirror:flush()
   err = err or unstored
@@ -168,7 +181,9 @@ function Stream:next()
     elseif msg then
       self.burst = burst + 1
       if kind == "result" then return conclude(self, msg) end
-      if kind then msg.type = "interim_result" end
+      if kind then
+        msg.type, self.cut_off = "interim_result", nil
+      end
       local observe = observers[msg.type]
       if not (observe and observe(self, msg)) then
         self.line = detail
@@ -185,6 +200,8 @@ function Stream:next()
         raise(self, errors.new("execution", "the CLI dropped the prompt without running it"))
       end
       return never_ran(self)
+    elseif not turn and self.session.active and connection:is_served_here() then
+      raise(self, errors.new("options", OWN_SESSION))
     elseif not self.over then
       self.burst = 0
       task.wait(connection.changed)

@@ -7,7 +7,7 @@ local M = {}
 local HIDDEN = "[redacted]"
 
 -- Members that hold configuration, in which any text may be a credential.
-local opaque = tables.set "env headers args settings managedSettings account apiKeyHelper"
+local opaque = tables.set "env headers args settings effective managedSettings account apiKeyHelper"
 
 ---@param name any
 ---@return boolean

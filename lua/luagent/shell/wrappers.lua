@@ -68,7 +68,7 @@ function M.unwrap(name, argv)
   if name ~= "xargs" then return inner, variables end
   inner[1] = inner[1] or "echo"
   for i = 1, placeholder and #inner or 0 do
-    inner[i] = inner[i]:gsub(placeholder:gsub("%p", "%%%0"), words.UNKNOWN)
+    inner[i] = inner[i]:gsub(tostring(placeholder):gsub("%p", "%%%0"), words.UNKNOWN)
   end
   inner[#inner + 1] = words.SEVERAL
   return inner, variables

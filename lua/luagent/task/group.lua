@@ -50,7 +50,10 @@ end
 --- Runs functions, or awaits tasks, all at once, and returns their results in order.
 ---@param works luagent.Work[]
 ---@return any[]
-function M.all(works) return M.map(works, perform) end
+function M.all(works)
+  typecheck.check(works, "any[]", "the argument of all")
+  return M.map(works, perform)
+end
 
 --- Returns the result and the position of whichever ends first, or raises its error. The rest are cancelled.
 ---@param works luagent.Work[]

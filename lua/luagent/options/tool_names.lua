@@ -1,0 +1,44 @@
+--- Refuses a name, in a rule or a matcher, that is plainly meant for an in-process tool and would never match it.
+local builtin = require "luagent.builtin"
+local errors = require "luagent.errors"
+local events = require "luagent.hooks.events"
+local names = require "luagent.names"
+local tables = require "luagent.tables"
+
+---@param options luagent.Options
+---@param chains table<string, luagent.Chain>
+---@return table<string, string[]> By where they are written.
+local function written(options, chains)
+  local lists = { allowed_tools = options.allowed_tools, disallowed_tools = options.disallowed_tools }
+  for event, chain in pairs(chains) do
+    for _, link in ipairs(events[event].match == "tool_name" and chain.links or {}) do
+      lists["the matcher of " .. link.name] = link.names
+    end
+  end
+  for _, list in ipairs(options.policy and { "allow", "ask", "deny" } or {}) do
+    lists["the policy's " .. list] = tables.keys(options.policy[list].tools)
+  end
+  return lists
+end
+
+---@param options luagent.Options
+---@param chains table<string, luagent.Chain>
+---@param servers table<string, luagent.Server>
+return function(options, chains, servers)
+  for where, list in pairs(written(options, chains)) do
+    for _, name in ipairs(list) do
+      local of, short = name:match "^mcp__(.-)__([%w_-]+)$"
+      for _, server in pairs(servers) do
+        local meant = not builtin.tools[name] and server.by_name[name] and name
+          or of == server.name
+            and not server.by_name[short]
+            and #short > 1
+            and names.nearest(short, server.by_name, 1)
+        -- A tool that is added later may well differ from one that is there by its number.
+        if meant and not (short or ""):find "%d" then
+          errors.raise("options", "%s has %s; did you mean mcp__%s__%s?", where, name, server.name, meant)
+        end
+      end
+    end
+  end
+end
