@@ -83,6 +83,36 @@ describe("what a program's own options can do:", function()
       sed 'a x⏎e pwn' Makefile
       awk '/"/ {print | "pwn"} #"' Makefile
       awk '{print 1 / 2 "}" > "x"}' Makefile
+      sed 's/a/b/ i;e pwn' Makefile
+      sed 'a\\⏎e pwn' Makefile
+      "x"=a; find Makefile $x-exec pwn ';'
+      \x=/../pwn
+      find Makefile $?:s/0/-exec/ pwn ';'
+      bash -c 'find Makefile $!-exec pwn ";"'
+      x=a; find Makefile $xé-exec pwn ';'
+      cat $é../x
+      echo 41 | xxd -r -ps - src/a.c
+      awk 1 -v OUT/secret.txt
+      cp Makefile */a.c
+      cp Makefile s*/*.c docs/x.m? ./[ds]*
+      cd src && true & echo x > a.c
+      rm src/out && mkdir src/out && echo x > src/out/../x
+      find conf -name .env -exec sed -i s/a/b/ {} +
+      grep -r KEY /dev/stdin < conf
+      mv docs - && cat ./-/innocent
+      rm /dev/null
+      find /dev/null -delete
+      grep -rn --exclude=.env KEY conf
+      grep -r KEY -
+      grep -r --binary-files text KEY
+      cat .[\!e]nv
+      sh -c 'ls .?'
+      cat key<0-9> /dev/null
+      rg -f=OUT/secret.txt Makefile
+      diff -rN -x --files conf src/sub
+      git diff -G --no-index -G. conf src/sub
+      find Makefile -ok cat -- {} + -name OUT/secret.txt ';'
+      find conf -type f -exec jq -R . --arg {} +
       cat ""=ls]=]
     )
     local dry = agent.policy(require("luagent.policy.presets").changes_nothing)
@@ -113,7 +143,8 @@ describe("what a program's own options can do:", function()
       jq --arg p /api '.x' Makefile
       printf '%d of %s\n' 3 four
       grep -rn --include=*.c hello .
-      grep -rn --exclude-dir=conf --exclude=.env --text hello .
+      grep -rn --include=*.md --exclude-dir=conf --text hello .
+      sleep 1 & wait $!; echo "it gave $?" | tee /dev/null; xxd -ps Makefile
       grep hello src/sub docs/*.md
       rg -g '*.c' hello; rg -g '!.env' --count-matches hello; rg --files; rg --version
       find src/sub -name '*.c' -exec grep -l hello {} +
@@ -124,7 +155,7 @@ describe("what a program's own options can do:", function()
       jq '{include: .include}' Makefile
       git log @{u}..HEAD --since="$when"; date -Iseconds; echo "${PIPESTATUS[0]}"
       ls -la .env*
-      grep -rn --exclude=.env hello conf]=]
+      rm -rf docs/old; mkdir docs/old; cat - Makefile]=]
       )
     end
   )
@@ -159,6 +190,7 @@ describe("what a program's own options can do:", function()
       mv src new
       mkdir -p t/sub && echo x > t/sub/f && mv t new
       mv src t && mv t new
+      mkdir t; cp -r . t/all && cp -r t/all/src new
       cp -r conf/. docs]]
     )
     commands(policy, "allow", "cp -r docs new\nmkdir t && echo x > t/f && mv t new\nln -s ../Makefile docs/m")
@@ -180,6 +212,18 @@ describe("what a program's own options can do:", function()
     commands(confined, "allow", "cc -o new src/a.c\ncurl --request-target /api/users x")
   end)
 
+  it("an allow rule is for no more than it says", function()
+    local policy = agent.policy { allow = { "Read(src/*)", "Bash(grep *)", "Bash(~/bin/tool *)" } }
+    commands(policy, "allow", "grep x src/a.c\n~/bin/tool x")
+    commands(policy, "deny", "grep -r x src/sub\n'~'/bin/tool x\n''~/bin/tool x")
+    decides(policy, "deny", "Grep", { path = "src/sub" })
+    commands(
+      agent.policy { allow = { "Read", "Edit(**)", "Bash(gzip *)" }, deny = { "Read(.env)" } },
+      "deny",
+      "gzip -rc conf"
+    )
+  end)
+
   it("what can only touch files is no matter for rules on commands", function()
     local policy = agent.policy { deny = { "Bash(rm *)", "Bash(git commit --no-verify *)" } }
     commands(policy, "pass", "ls | xargs wc -l\nls | xargs grep x\ngit commit -m \"$(cat <<'E'⏎A fix⏎E⏎)\"")
@@ -193,5 +237,11 @@ describe("what a program's own options can do:", function()
       command = "cd /a||cd /b||cd /c||cd /d||cd /e; eval " .. (#command < 2000 and agent.remote.quote(command) or "x")
     end
     decides(open, "deny", "Bash", { command = command })
+    commands(open, "deny", ("find a b c d e f g h -exec "):rep(12) .. "true")
+    local doubling = "a=xxxxxxxx"
+    for letter in ("bcdefghijklmn"):gmatch "." do
+      doubling = ("%s; %s=%s"):format(doubling, letter, ("$" .. string.char(letter:byte() - 1)):rep(8))
+    end
+    commands(open, "deny", doubling .. '; cat "$n"')
   end)
 end)

@@ -13,6 +13,7 @@ local M = {}
 ---@field root string
 ---@field home string
 ---@field session_id? string
+---@field budget luagent.Budget
 ---@field links table<string, string|false>
 ---@field approved table<luagent.Effect, luagent.Rule>
 local Case = {}
@@ -30,7 +31,7 @@ local function show(effect)
   if effect.argv then
     return ("`%s`"):format(
       text.head(
-        table.concat(effect.argv, " ", 1, math.min(#effect.argv, 40)):gsub("%z+\1%d+", "…"):gsub("%z+", "…"),
+        table.concat(effect.argv, " ", 1, math.min(#effect.argv, 40)):gsub(" %./%z\1%d+", " {}"):gsub("%z+", "…"),
         200
       )
     )
@@ -108,11 +109,11 @@ function Case:forbids(rules, effect)
     for _, path in ipairs { real or nil, written ~= real and written or nil } do
       for _, set in ipairs { sets[name], not paths.inside(path, self.root) and sets["outside " .. name] or nil } do
         local rule, found = set:match(path), nil
-        if not rule and effect.recursive and path == real and not (name == "Read" and access == "Edit") then
-          rule, found = set:match_under(path, effect.wanted)
+        if not rule and effect.recursive and path == real and (name == access or effect.shows) then
+          rule, found = set:match_under(path, self.budget, effect.wanted)
         end
         if not rule and effect.from and name == "Edit" then
-          rule, found = set:match_under(path, nil, effect.from)
+          rule, found = set:match_under(path, self.budget, nil, effect.from)
         end
         if rule == true then return nil, nil, rules.path_rules[1] end
         if rule then return rule, show(effect) .. (found and ", which takes in " .. found .. "," or "") end
@@ -153,6 +154,9 @@ function Case:allows_path(effect)
     local sets = allow.accesses[name] and allow:paths(self.root, self.home) or {}
     real = real or sets[name] and effect.path and paths.real(effect.path, self.links)
     local rule = real and sets[name] and sets[name]:match(real)
+    if rule and (effect.recursive or self.tool == "Grep") and (uv.fs_stat(real) or {}).type == "directory" then
+      rule = sets[name]:match_whole(real --[[@as string]])
+    end
     if
       rule
       and effect.kind == "write"
@@ -254,7 +258,7 @@ function M.judge(policy, tool, input, ctx)
     { policy = policy, tool = tool, known = known, root = ctx.root, home = ctx.home, links = {}, approved = {} },
     Case
   )
-  case.session_id = ctx.session_id
+  case.session_id, case.budget = ctx.session_id, paths.budget()
   local line = known.runs and input[known.runs] ~= nil and tostring(input[known.runs]) or nil
   local effects = effects_of(known, input, { cwd = ctx.cwd, home = ctx.home, remote = ctx.remote, variables = {} })
   local doubt, asked

@@ -4,7 +4,7 @@ local uv = require "luv"
 
 local M = {}
 
-local MOST_LINKS, MOST_ENTRIES = 40, 50000
+local MOST_LINKS, MOST_ENTRIES = 40, 150000
 local WEAK_VALUES = { __mode = "v" }
 
 --- Names that are not files, and are always fine to use.
@@ -29,21 +29,27 @@ end
 --- Where an absolute path leads, through links, also if its end does not exist yet. Nil if that depends on the
 --- process that opens it, or if it never ends.
 ---@param path string
----@param links? table<string, string|false> What is known already of which names are links.
+---@param links? table<string, string|false> What is known already of which names are links; "" if one is not there.
+---@param visit? fun(name: string, is_link: boolean) Is told each name on the way.
 ---@return string?
-function M.real(path, links)
-  local real, at, followed = "", 1, 0
+function M.real(path, links, visit)
+  local real, at, followed, missing = "", 1, 0, 0
   links = links or {}
   while #path <= 8192 do
     local segment, after = path:match("([^/]+)()", at)
     if not segment then return real == "" and "/" or real end
     at = after
     if segment == ".." then
-      real = real:match "^(.*)/" or ""
+      real, missing = real:match "^(.*)/" or "", math.max(missing - 1, 0)
     elseif segment ~= "." then
       local name = real .. "/" .. segment
-      if links[name] == nil then links[name] = uv.fs_readlink(name) or false end
-      local target = links[name]
+      if missing == 0 and links[name] == nil then
+        local found, _, code = uv.fs_readlink(name)
+        links[name] = found or code == "ENOENT" and ""
+      end
+      missing = missing + ((missing > 0 or links[name] == "") and 1 or 0)
+      local target = missing == 0 and links[name]
+      if visit then visit(name, target ~= false) end
       if target and (followed == MOST_LINKS or name:find "^/proc/") then return nil end
       if target then
         path, at, followed = target .. "/" .. path:sub(at), 1, followed + 1
@@ -55,17 +61,25 @@ function M.real(path, links)
   end
 end
 
+--- How many more entries of folders may be looked at.
+---@alias luagent.Budget { left: integer }
+
+---@return luagent.Budget
+function M.budget() return { left = MOST_ENTRIES } end
+
 --- Whether a path is a link, or a folder with one somewhere in it; or has too much in it to tell.
 ---@param path string
+---@param budget luagent.Budget
 ---@param wanted? luagent.Wanted Which links count.
 ---@return boolean
-function M.holds_link(path, wanted)
-  local queue, seen = { path }, 0
+function M.holds_link(path, budget, wanted)
+  if budget.left < 0 then return true end
+  local queue = { path }
   for _, folder in ipairs(queue) do
     for name, kind in require("luagent.files").entries(folder, true) do
-      seen, queue[#queue + 1] = seen + 1, kind == "directory" and folder .. "/" .. name or nil
+      budget.left, queue[#queue + 1] = budget.left - 1, kind == "directory" and folder .. "/" .. name or nil
       local odd = kind ~= "file" and kind ~= "directory" and (not wanted or kind ~= "link" or wanted(name, kind))
-      if odd or seen > MOST_ENTRIES then return true end
+      if odd or budget.left < 0 then return true end
     end
   end
   return uv.fs_readlink(path) ~= nil
@@ -195,14 +209,25 @@ end
 ---@return any
 function Set:match(path) return rule_of(self:states(path)) end
 
+--- The rule of a pattern that matches a folder and all that could be in it.
+---@param folder string
+---@return any
+function Set:match_whole(folder)
+  for node in pairs(self:states(folder)) do
+    if node.loops and node.rule then return node.rule end
+  end
+end
+
 --- The rule of a pattern that matches something that is under a folder, and that path. With too much to look
 --- through, just true.
 ---@param folder string
+---@param budget luagent.Budget
 ---@param wanted? luagent.Wanted
 ---@param from? string Another folder, whose contents are taken as being in this one.
 ---@return any, string?
-function Set:match_under(folder, wanted, from)
-  local queue, seen = { { "", self:states(folder) } }, 0
+function Set:match_under(folder, budget, wanted, from)
+  if budget.left < 0 then return true end
+  local queue = { { "", self:states(folder) } }
   for _, entry in ipairs(queue) do
     for name, kind in require("luagent.files").entries(next(entry[2]) and (from or folder) .. entry[1] or "", true) do
       local taken, pruned = true, false ---@type boolean, boolean?
@@ -210,9 +235,9 @@ function Set:match_under(folder, wanted, from)
         taken, pruned = wanted(name, kind --[[@as string]])
       end
       local path, states = entry[1] .. "/" .. name, (taken or kind == "directory") and step(entry[2], name) or {}
-      seen = seen + 1
+      budget.left = budget.left - 1
       if taken and rule_of(states) then return rule_of(states), folder .. path end
-      if seen > MOST_ENTRIES then return true end
+      if budget.left < 0 then return true end
       if kind == "directory" and not pruned and next(states) then queue[#queue + 1] = { path, states } end
     end
   end

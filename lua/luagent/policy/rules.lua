@@ -69,7 +69,9 @@ local function add(self, text)
     self.has_commands = true
     self.lines[inside] = not inside:find("*", 1, true) and inside:find "%S" and rule or nil
     inside = inside:gsub("%f[^%s%z]%${HOME}", "~"):gsub("%f[^%s%z]%$HOME%f[^%w_]", "~")
-    if not (self.plain:add(inside, rule) or self.lines[rule.text:match "%((.*)%)$"]) then
+    -- As it is written, a rule with ~ would also allow what is in a folder of that name.
+    local set = not self.strict and inside:find("~", 1, true) and commands.set() or self.plain
+    if not (set:add(inside, rule) or self.lines[rule.text:match "%((.*)%)$"]) then
       return "with a *, a rule is for one plain command; each part of a command line is judged alone"
     end
     if inside:find("~", 1, true) then table.insert(self.homely, { text = inside, rule = rule }) end

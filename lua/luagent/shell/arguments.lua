@@ -9,11 +9,13 @@ local words = require "luagent.shell.words"
 ---@field file fun(access: string, path: string, how?: table)
 ---@field kind fun(path: string): string? What is there now; "link" is not followed.
 ---@field holds_link fun(path: string, wanted?: luagent.Wanted): boolean
+---@field among_many table<string, true> See luagent.ShellPlace.
 ---@field run? luagent.Effect The command itself.
 ---@field unknown fun(why: string)
 
 ---@alias luagent.ShellOption { name: string, value: string?, valued: any }
 
+local MORE = " may do more than it shows"
 local UNSEEN = "an argument is only known when it runs, and could be an option; write it out"
 
 ---@type table<any, table<string, true>>
@@ -53,13 +55,13 @@ local function split(argv, at, program)
       or sets[program.in_place][name]
       or sets[program.attached][name]
       or name == "--help"
-    if among(name, program.risky) or program.flags and not listed then
-      problem = problem or name .. " may do more than it shows"
-    end
+    if among(name, program.risky) or program.flags and not listed then problem = problem or name .. MORE end
     for _ = attached and 2 or 1, count do
       -- After an option that we do not know, this one may be its value, and the next word stand by itself.
       option.value, at = argv[at + 1], doubtful and at or at + 1
       if watched and (option.value or ""):find "%z%z" then problem = UNSEEN end
+      -- git looks for some options before it knows which words are values.
+      if sets[program.risky][option.value or ""] and option.value:find "^%-%-" then problem = option.value .. MORE end
     end
     options[#options + 1], doubtful = option, (not listed or doubtful and count > 0) and not (long and attached)
     return option.valued or sets[program.in_place][name]
@@ -68,11 +70,13 @@ local function split(argv, at, program)
     local word = argv[at]
     if watched and not ended and words.may_be_option(word) then problem = UNSEEN end
     if ended or not word:find "^%-." then
-      operands[#operands + 1], doubtful = word, false
+      operands[#operands + 1], doubtful, ended = word, false, ended or program.in_order == true
     elseif word == "--" then
       ended, doubtful = not (watched and doubtful), false -- it may be that option's value
     elseif word:find "^%-%-" then
       add(word:match "^[^=]*", word:match "=(.*)", true)
+    elseif program.whole then
+      add(word)
     elseif #word > 4096 then
       problem = watched and "an option is too long" or problem
     else
@@ -114,9 +118,11 @@ local function transfer(name, operands, given, sink)
     -- A link's text is read from where the link is.
     if name == "ln" and symbolic and not source:find "^/" then source = (target:match "^.*/" or "") .. source end
     local from = name ~= "ln" and source or nil
-    sink.file(programs[name].operands == "copy" and "read" or "write", source, { recursive = true })
+    local copies = programs[name].operands == "copy"
+    sink.file(copies and "read" or "write", source, { recursive = true, removes = not copies and name ~= "ln" })
     sink.file("name", source, { recursive = true })
-    sink.file("write", target, { recursive = true, relinks = name == "ln" or sink.holds_link(source), from = from })
+    local relinks = name == "ln" or sink.holds_link(source)
+    sink.file("write", target, { recursive = true, relinks = relinks, removes = true, from = from })
     if not into then sink.file("write", inside, { perhaps = true, from = from }) end
     -- Copying into a folder that is there already writes through the links in it.
     local merges = name == "cp"
@@ -173,19 +179,24 @@ return function(name, argv, sink)
     if sets[program.in_place][option.name] then
       access, how.implied, suffix = "write", true, option.value
     elseif among(option.name, program.output) or sets[program.input][option.name] then
-      sink.file(sets[program.input][option.name] and "read" or "write", option.value or "", { implied = true })
+      local use = sets[program.input][option.name] and "read" or "write"
+      sink.file(use, option.value or "", { implied = true })
+      sink.file(use, (option.value or ""):match "^=(.*)" or "", { implied = true }) -- as rg and ugrep read -f=FILE
     elseif option.value and not option.valued then
       mention(option.value, sink)
       if programs[name] and not words.known(option.value) then sink.file("read", option.value) end
     end
   end
   if (suffix or ""):find "[/*]" then return sink.unknown(name .. " would keep copies elsewhere") end
-  how.recursive = how.recursive and not given["--files"] or name == "git diff" and compares_folders(operands, sink)
+  local lists = name == "rg" and given["--files"]
+  how.recursive = how.recursive and not lists or name == "git diff" and compares_folders(operands, sink)
   how.wanted = how.recursive and program.filters and require "luagent.shell.filters"(options) or nil
-  how.glances, how.follows = program.glances, follows
-  skips = not given["--files"] and skips or nil
+  how.glances, how.follows, how.removes, how.shows = program.glances, follows, program.removes, program.suffix ~= nil
+  skips = not lists and skips or nil
 
+  local targeted = given["-t"] or given["--target-directory"]
   local shifting = table.concat(operands, " "):find "%z%z"
+    or not targeted and sink.among_many[operands[program.second and 1 or #operands] or ""]
   if shifting and (program.second or access == "copy" or access == "move") then
     return sink.unknown(("it is not known which file %s writes"):format(name))
   end
@@ -198,7 +209,9 @@ return function(name, argv, sink)
     end
   end
 
-  if (how.recursive or given["--files"]) and access == "read" and not operands[1] then operands[1] = "." end
+  if (how.recursive or lists) and access == "read" and not table.concat(operands):find "[^-]" then
+    table.insert(operands, ".")
+  end
   for _, operand in ipairs(follows and (operands[1] and operands or { "." }) or {}) do
     if sink.holds_link(operand .. "/.") then sink.file(access == "write" and "write" or "read", words.UNKNOWN) end
   end

@@ -3,38 +3,87 @@ local paths = require "luagent.policy.paths"
 local tables = require "luagent.tables"
 local words = require "luagent.shell.words"
 
---- Each folder on the way to a path, and the path itself, with what follows it.
----@param path? string|false
----@return fun(): string?, string?
-local function prefixes(path)
-  local whole = path and #path <= 8192 and path or ""
-  local stops = (whole .. "/"):gmatch ".()/"
-  return function()
-    local stop = stops() --[[@as integer?]]
-    if stop then return paths.normal(whole:sub(1, stop - 1)), whole:sub(stop) end
+--- Effects by a path of theirs, which is real.
+---@alias luagent.EffectIndex table<string, luagent.Effect[]>
+
+---@param index luagent.EffectIndex
+---@param path? string
+---@param effect luagent.Effect
+local function enter(index, path, effect)
+  if not path then return end
+  index[path] = index[path] or {}
+  table.insert(index[path], effect)
+end
+
+--- Calls `visit` with each effect of another command that is at a path or above it, and the rest of the path from there.
+---@param index luagent.EffectIndex
+---@param path? string
+---@param own luagent.Effect
+---@param visit fun(other: luagent.Effect, rest: string)
+local function above(index, path, own, visit)
+  for stop in ((next(index) and path or "") .. "/"):gmatch ".()/" do
+    for _, other in ipairs(index[path:sub(1, stop - 1)] or {}) do
+      if other.by ~= own.by then visit(other, path:sub(stop)) end
+    end
   end
 end
 
---- What is written into a folder that the line copies or moves is written where that lands, too.
+--- What is written into a folder that the line copies or moves is written where that lands, too; and a folder that is
+--- taken from a copy holds what the original did.
 ---@param effects luagent.Effect[]
----@param carriers table<string, luagent.Effect[]> By the folder that they take.
+---@param real fun(path?: string|false): string?
 ---@return boolean ended
-local function carry(effects, carriers)
-  local most, seen = 4 * #effects + 256, {}
+local function carry(effects, real)
+  local sources, targets, seen, steps = {}, {}, {}, 16 * #effects + 1024
   for _, effect in ipairs(effects) do
-    for folder, rest in prefixes(effect.kind == "write" and effect.path) do
-      for _, carrier in ipairs(carriers[folder] or {}) do
-        local path = carrier.path .. rest
-        local key = path .. "\0" .. (effect.from or "")
-        if carrier.by ~= effect.by and not seen[key] and (rest ~= "" or effect.from) then
-          seen[key], effects[#effects + 1] =
-            true, tables.merge(effect, { path = path, perhaps = true, by = carrier.by })
-        end
-        if #effects > most then return false end
-      end
-    end
+    enter(sources, effect.path and real(effect.from) or nil, effect)
+    enter(targets, effect.from and real(effect.path), effect)
+  end
+  local function add(effect, path, from, by)
+    local key = path .. "\0" .. (from or "")
+    steps = steps - 1
+    if seen[key] or steps < 0 then return end
+    seen[key], effects[#effects + 1] = true, tables.merge(effect, { path = path, from = from, perhaps = true, by = by })
+  end
+  for _, effect in ipairs(next(sources) and effects or {}) do
+    above(sources, effect.kind == "write" and real(effect.path) or nil, effect, function(carrier, rest)
+      if rest ~= "" then add(effect, carrier.path .. rest, effect.from, carrier.by) end
+    end)
+    above(
+      targets,
+      effect.path and real(effect.from) or nil,
+      effect,
+      function(carrier, rest) add(effect, effect.path, carrier.from .. rest, effect.by) end
+    )
+    if steps < 0 then return false end
   end
   return true
+end
+
+--- Forgets each path that leads through a place where the line may put a link, or through a link that it may remove.
+---@param effects luagent.Effect[]
+---@param real fun(path?: string|false): string?
+---@param links table
+local function doubt_links(effects, real, links)
+  local made, removed, makers = {}, {}, {}
+  for _, effect in ipairs(effects) do
+    local index = effect.relinks and made or effect.removes and removed
+    if index and effect.path then
+      local folder = real(effect.path:match "^(.*)/[^/]" or "/")
+      enter(index, folder and paths.normal(folder .. "/" .. paths.base(effect.path)), effect)
+      enter(index, real(effect.path), effect)
+    end
+    makers[#makers + 1] = effect.relinks and effect or nil
+  end
+  for _, effect in ipairs((makers[1] or next(removed)) and effects or {}) do
+    local function forget() effect.path = false end
+    local function others(list) return list and list[1] and (list[1].by ~= effect.by or list[#list].by ~= effect.by) end
+    if effect.follows and others(makers) then forget() end
+    paths.real(effect.path or "/", links, function(name, is_link)
+      if others(made[name]) then forget() end
+      if is_link then above(removed, name, effect, forget) end
+    end)
+  end
 end
 
 --- Adds to the effects, and forgets the paths that cannot be trusted. Returns why the line cannot be judged, if so.
@@ -42,23 +91,13 @@ end
 ---@param place luagent.ShellPlace
 ---@return string?
 return function(effects, place)
-  local relinked, carriers = {}, {}
+  local links = {}
+  local function real(path) return path and paths.real(path, links) or nil end
   for _, effect in ipairs(effects) do
-    if effect.relinks and effect.path then relinked[paths.normal(effect.path)] = effect.by end
-    if effect.from and effect.path then
-      local folder = paths.normal(effect.from)
-      carriers[folder] = carriers[folder] or {}
-      table.insert(carriers[folder], effect)
-    end
     if effect.kind == "write" and effect.path and words.would_match(place, effect.path) then
       return "it makes a file that one of its own patterns would match"
     end
   end
-  if next(carriers) and not carry(effects, carriers) then return "it moves too much about" end
-  for _, effect in ipairs(next(relinked) and effects or {}) do
-    if effect.follows and relinked[next(relinked)] ~= effect.by then effect.path = false end
-    for folder in prefixes(effect.path) do
-      if (relinked[folder] or effect.by) ~= effect.by then effect.path = false end
-    end
-  end
+  if not carry(effects, real) then return "it moves too much about" end
+  doubt_links(effects, real, links)
 end

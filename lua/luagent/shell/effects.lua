@@ -18,6 +18,8 @@ local wrappers = require "luagent.shell.wrappers"
 ---@field implied? boolean A write that allowing the program does not allow: a redirect, or an option's.
 ---@field perhaps? boolean A write that may not happen, and so needs no rule, though one may forbid it.
 ---@field relinks? boolean It may put links at that path.
+---@field removes? boolean It may take away what is at that path.
+---@field shows? boolean A write that reads the files too, and may show them.
 ---@field follows? boolean It would follow links under that path, where there are none now.
 ---@field glances? boolean It reads what a folder says of its entries, and no contents.
 ---@field from? string The folder whose contents it puts at that path.
@@ -29,14 +31,15 @@ local wrappers = require "luagent.shell.wrappers"
 
 local MOST_FOLDERS, MOST_DEPTH, MOST_REPEATED = 8, 12, 1 << 17
 local BEYOND_POSIX = { "&>", "%[%[", "%$'", "|&", "<<<", "[<>]%(", "{[^%s}]*,", "%+=", ">&%s*[^%s%d-]" }
-local ANYWHERE = { [false] = true }
+local ANYWHERE, NONE = { [false] = true }, {}
 
 ---@class luagent.ShellWalk
 ---@field effects luagent.Effect[]
 ---@field place luagent.ShellPlace
 ---@field by? luagent.Effect
 ---@field posix? boolean The text is for sh.
----@field room integer How much more text may be parsed.
+---@field room integer How much more text may be parsed, and how many more commands judged.
+---@field budget luagent.Budget
 ---@field repeats integer How much more may be gone through again, for another turn of a loop.
 ---@field bound table<string, true> The variables whose value is being relied on.
 ---@field rebound? boolean One of them may have been given another value.
@@ -74,22 +77,26 @@ function Walk:sink(cwd, by)
   local function absolute(path)
     return words.known(path) and (path:sub(1, 1) == "/" and path or cwd and cwd .. "/" .. path)
   end
-  local function holds_link(text, wanted) return not absolute(text) or paths.holds_link(absolute(text) or "", wanted) end
+  local function kind(text) return (absolute(text) and require("luv").fs_lstat(absolute(text)) or {}).type end
+  local function holds_link(text, wanted)
+    return not absolute(text) or paths.holds_link(absolute(text) or "", self.budget, wanted)
+  end
   local function file(access, text, how)
-    local found = self.found[text]
+    local found, program = self.found[text], by and by.argv[1]
+    how = how or {}
     if found then
       -- A program that goes into folders itself takes all that is in one that was found.
-      local wanted = not (how or {}).recursive and found.wanted or nil
-      how = tables.merge(how, { recursive = true, follows = true })
+      local wanted = not how.recursive and found.wanted or nil
+      how = tables.merge(how, { recursive = true, follows = true, shows = not how.recursive or nil })
       how.wanted, text = wanted, holds_link(found.root, found.wanted) and words.UNKNOWN or found.root
     end
     local path = absolute(text)
     -- Opening /dev/stdin again to write would write the file that it reads.
-    local stream = paths.streams[path] and not (access == "write" and path == "/dev/stdin")
+    local pours = (how.implied or program == "tee" or program == "dd") and not how.recursive and path ~= "/dev/stdin"
     if
-      stream
+      paths.streams[path] and (access ~= "write" or pours)
       or text == ""
-      or text == "-" and by and (not (how or {}).implied or by.argv[1] == "curl" or by.argv[1] == "wget")
+      or text == "-" and by and (access ~= "write" and not kind(text) or program == "curl" or program == "wget")
       or access == "name" and not words.known(text)
     then
       return
@@ -101,8 +108,14 @@ function Walk:sink(cwd, by)
       file(access, self.place.home .. text:sub(2), how)
     end
   end
-  local function kind(text) return (absolute(text) and require("luv").fs_lstat(absolute(text)) or {}).type end
-  return { file = file, kind = kind, holds_link = holds_link, unknown = function(why) self:unknown(why) end, run = by }
+  return {
+    file = file,
+    kind = kind,
+    holds_link = holds_link,
+    unknown = function(why) self:unknown(why) end,
+    run = by,
+    among_many = self.place.among_many or NONE,
+  }
 end
 
 --- Relies on the value of a variable from here on, until `self.bound` and the place's variables are put back.
@@ -178,6 +191,9 @@ end
 function Walk:run(argv, cwd, by)
   if not argv[1] then return end
   if not words.known(argv[1]) then return self:unknown "the program to run is only known when it runs" end
+  if argv[1]:find "^[^/]*=" then return self:unknown "the shell may take its first word for an assignment" end
+  self.room = self.room - 1
+  if self.room < 0 then return self:unknown "it has too many parts" end
   local run = self:add { kind = "run", argv = argv, by = by }
   local name = paths.base(argv[1])
   -- ./env may be any program. It is taken for what it is called, but needs a rule.
@@ -278,6 +294,7 @@ function Walk:redirect(redirect, folders)
       if name:find "^/dev/[tu][cd]p/" or not words.known(name) then
         self:unknown "it redirects to the network, or to a file that is only known then"
       end
+      if operator:find "^<" and sink.kind(name .. "/.") == "directory" then self:unknown "it reads from a folder" end
       if operator:find "^<" then sink.file("read", name) end
       if operator:find ">" then sink.file("write", name, { implied = true }) end
     end
@@ -326,7 +343,9 @@ function kinds.list(walk, node, folders)
       local before = either(ok, failed)
       ok, failed = walk:node(item, before)
       if node[i + 1] == "&" then
-        ok, failed, walk.bound, walk.place.variables = before, before, bound, variables
+        -- zsh puts only the last pipeline of a chain in the background.
+        ok = item[2] and either(before, either(ok, failed)) or before
+        failed, walk.bound, walk.place.variables = ok, bound, variables
       end
     end
   end
@@ -439,7 +458,8 @@ local function walk_through(command, place, rebound)
   local walk = setmetatable({
     effects = {},
     place = tables.merge(place, { variables = { HOME = not place.remote and place.home or nil } }),
-    room = 16 * #command + 4096,
+    room = 16 * #command + 8192,
+    budget = paths.budget(),
     repeats = MOST_REPEATED,
     bound = {},
     rebound = rebound,

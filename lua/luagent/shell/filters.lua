@@ -4,15 +4,6 @@ local paths = require "luagent.policy.paths"
 --- Whether something in a folder is taken, and whether what is inside that is skipped.
 ---@alias luagent.Wanted fun(name: string, kind: string): boolean, boolean?
 
-local lists = {
-  ["--include"] = "keep",
-  ["--exclude"] = "drop",
-  ["--exclude-dir"] = "prune",
-  ["-g"] = "glob",
-  ["--glob"] = "glob",
-  ["--iglob"] = "keep any",
-}
-
 ---@param patterns string[]
 ---@param name string
 ---@return boolean
@@ -23,27 +14,27 @@ local function any(patterns, name)
   return false
 end
 
+--- grep's --exclude counts for nothing: in the CLI's shell, a "!" line of a .gitignore overrides it.
 ---@param options luagent.ShellOption[]
 ---@return luagent.Wanted?
 return function(options)
-  local globs, first = { keep = {}, drop = {}, prune = {} }, nil
+  local keep, drop, only_kept = {}, {}, nil
   for _, option in ipairs(options) do
-    local list, glob = lists[option.name], option.value or ""
-    if list == "glob" then
-      list, glob = glob:find "^!" and "drop" or "keep", glob:gsub("^!", "")
+    local is_glob = option.name == "-g" or option.name == "--glob"
+    local negated, glob = (option.value or ""):match(is_glob and "^(!?)(.*)$" or "^()(.*)$")
+    local pattern = glob:find "^%*?[%w._-]+%*?$" and option.name ~= "--iglob" and paths.segment(glob) or nil
+    if negated == "!" then
+      drop[#drop + 1] = pattern
+    elseif is_glob or option.name == "--include" or option.name == "--iglob" then
+      keep[#keep + 1], only_kept = pattern or "", only_kept ~= false
+    elseif option.name == "--exclude" then
+      only_kept = only_kept or false -- if this comes first, GNU grep also takes what matches neither
     end
-    local pattern = list ~= "keep any" and glob:find "^%*?[%w._-]*%*?$" and glob ~= "" and paths.segment(glob)
-    if list == "keep" or list == "keep any" then
-      table.insert(globs.keep, pattern or "")
-    elseif list and pattern then
-      table.insert(globs[list], pattern)
-      if lists[option.name] == "glob" then table.insert(globs.prune, pattern) end
-    end
-    first = first or list ~= "prune" and list
   end
-  if not (first or globs.prune[1]) then return nil end
+  if not (keep[1] or drop[1]) then return nil end
   return function(name, kind)
-    if kind == "directory" then return false, any(globs.prune, name) and not any(globs.keep, name) end
-    return any(globs.keep, name) or not any(globs.drop, name) and first ~= "keep"
+    local dropped = any(drop, name) and not any(keep, name)
+    if kind == "directory" then return false, dropped end
+    return any(keep, name) or not (dropped or only_kept)
   end
 end

@@ -36,7 +36,7 @@ local function read(argv)
       step.command = {}
       repeat
         at = at + 1
-        step.many = argv[at] == "+" and argv[at - 1] == "{}"
+        step.many = argv[at] == "+" and argv[at - 1] == "{}" and step.name:find "^%-exec" ~= nil
         if not words.known(argv[at] or "") then return roots, steps, "an argument could end its command early" end
         step.command[#step.command + 1] = argv[at] ~= ";" and not step.many and argv[at] or nil
       until not argv[at] or argv[at] == ";" or step.many
@@ -85,7 +85,9 @@ return function(argv, sink, found)
   roots = tables.join(roots[1] and roots or { "." }, { follows and words.UNKNOWN or nil })
   for _, root in ipairs(roots) do
     sink.file("read", root)
-    if given["-delete"] then sink.file("write", root, { recursive = true, implied = true, wanted = wanted }) end
+    if given["-delete"] then
+      sink.file("write", root, { recursive = true, implied = true, removes = true, wanted = wanted })
+    end
   end
 
   for _, step in ipairs(steps) do
@@ -99,7 +101,8 @@ return function(argv, sink, found)
         step.command,
         function(word) return word == "{}" and mark or (word:gsub("{}", "./" .. words.UNKNOWN)) end
       )
-      inner[#inner + 1] = step.many and mark or nil
+      -- More than any option takes, so that some are left as operands.
+      table.move({ mark, mark, mark }, 1, step.many and 3 or 0, #inner + 1, inner)
       commands[#commands + 1] = { argv = inner, moves = moves }
     end
   end

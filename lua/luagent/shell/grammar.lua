@@ -12,6 +12,7 @@ local M = {}
 ---@class luagent.ShellWord
 ---@field pattern string
 ---@field splits? boolean It may become any number of words.
+---@field assigns? boolean It starts with NAME=, unquoted.
 ---@field expansions? { variable?: string, splits?: boolean }[] One for each NUL, if any is a plain variable.
 ---@field [integer] luagent.ShellNode The commands that are run to work it out.
 
@@ -62,7 +63,12 @@ local function word_of(pieces)
       word.expansions = word.expansions or piece.variable and expansions
     end
   end
-  word.pattern = table.concat(pieces)
+  word.pattern, word.assigns = table.concat(pieces), (pieces[1] or ""):find "^[%a_][%w_]*%+?=" and true
+  -- Quotes leave no trace on most characters, but change what a bracket or a ~ beside them means.
+  if pieces[2] and word.pattern:find "[[~]" then
+    local bare = word.pattern:gsub("\\.", "__")
+    word.splits = word.splits or bare:find "%[" ~= nil or bare:find "^~" and not pieces[1]:find "^~/"
+  end
   return word
 end
 
@@ -116,11 +122,13 @@ local blank, gap, lines, newline = V "blank", V "gap", V "lines", V "newline"
 local boundary, closer, name = V "boundary", V "closer", V "name"
 local function key(text) return text * V "after_key" end
 
-local parameter = name + S "0123456789@*#?$!-"
+-- To zsh, letters beyond ASCII are part of a name.
+local letters = R("az", "AZ", "__", "\128\255")
+local parameter = letters * (letters + R "09") ^ 0 + S "0123456789@*#?$!-"
 local operand = (1 - S "{}$`'\"\\()<>\n" + "$" * name) ^ 0
 local braced = "{" * (P "#" ^ -1 * name + parameter - "!") * ((P ":" ^ -1 * S "-+?" + S "#%/^,") * operand) ^ -1 * "}"
 
-local function document_name(quote, letters) return C(quote) * C(letters ^ 1) * quote end
+local function document_name(quote, allowed) return C(quote) * C(allowed ^ 1) * quote end
 local letter = R("az", "AZ", "09") + S "_.-"
 
 local rules = {
@@ -156,7 +164,9 @@ local rules = {
       + node("loop", (V "each" + (key "while" + key "until") * V "list") * V "body" * V "redirects")
       + node(
         "simple",
-        V "test" + ((V "redirect" + V "word") * blank) ^ 1 * ("(" * refuse "it defines a function or an array") ^ -1
+        V "test"
+          + V "wait"
+          + ((V "redirect" + V "word") * blank) ^ 1 * ("(" * refuse "it defines a function or an array") ^ -1
       )
     ),
   conditional = key "if" * V "branch" * (key "elif" * V "branch") ^ 0 * (key "else" * V "list") ^ -1 * expect(
@@ -184,9 +194,11 @@ local rules = {
     key "]]",
     "]]"
   ),
+  wait = key "wait" * (P "$!" + '"$!"') * blank * (#S ";&|)\n" * -P "&>" + -1) * Cc { pattern = "wait" },
 
   redirects = Cg(Ct(blank * (V "redirect" * blank) ^ 0), "redirects"),
   redirect = "{" * name * "}" * S "<>" * refuse "it opens a descriptor by name"
+    + "<" * R "09" ^ 0 * "-" * R "09" ^ 0 * ">" * refuse "zsh would read <-> as a pattern"
     + R "09" ^ 1 * "<" * -P "<" * refuse "it moves descriptors about"
     + Cmt(
       Carg(1)
@@ -210,7 +222,7 @@ local rules = {
       ) * Cg(expect(-P "!" * blank * V "word", "a file to redirect"), "target")
     ),
 
-  word = -P "#" * Ct(V "piece" ^ 1) / word_of,
+  word = (P "$?" + '"$?"') * boundary * Cc { pattern = "0" } + -P "#" * Ct(V "piece" ^ 1) / word_of,
   piece = C((1 - S " \t\n;&|()<>'\"\\$`") ^ 1)
     + "\\\n" * (boundary + refuse "it continues a line in the middle of a word")
     + "\\" * C(1) / M.escape
@@ -219,20 +231,15 @@ local rules = {
     + "$'" * Cs(((1 - S "'\\") ^ 1 + P "\\n" / "\n" + P "\\t" / "\t") ^ 0) / M.escape * ("'" + refuse "it has escapes in $'...'")
     + '$"' * refuse 'it uses $"..."'
     + Ct(S "<>" * V "substitution" * Cg(Cc "/dev/null", "text"))
-    + "$" * S "?!" * -P "[" * Cc "0"
     + Ct(V "expansion" * Cg(Cc(true), "splits"))
     + C "$",
-  quoted = C((1 - S '"\\$`') ^ 1) / M.escape
-    + "\\\n"
-    + "\\" * C(S '$`"\\') / M.escape
-    + "$" * S "?!" * -P "[" * Cc "0"
-    + Ct(#(P "$@" + "${@") * Cg(Cc(true), "splits") * V "expansion")
-    + Ct(V "expansion")
-    + C(S "\\$") / M.escape,
+  quoted = C((1 - S '"\\$`') ^ 1) / M.escape + "\\\n" + "\\" * C(S '$`"\\') / M.escape + Ct(
+    #(P "$@" + "${@") * Cg(Cc(true), "splits") * V "expansion"
+  ) + Ct(V "expansion") + C(S "\\$") / M.escape,
   expansion = "$((" * ((R "09" + S " +-*/%") ^ 0 * "))" + refuse "it does arithmetic on variables")
     + "$(pwd)" * Cg(Cc "PWD", "variable")
     + "$" * V "substitution"
-    + "$" * (Cg(name, "variable") * -S "[\\" + "{" * Cg(name, "variable") * "}" * -P "\\")
+    + "$" * (Cg(name, "variable") * -(S "[\\" + letters) + "{" * Cg(name, "variable") * "}" * -P "\\")
     + "${PIPESTATUS[" * R "09" * "]}"
     + "`" * Cmt(Carg(1) * C((1 - P "`") ^ 0) * expect(P "`", "a closing backtick"), in_backticks)
     + "$" * (-("#" * (name + S "@*{")) * parameter * -P "[" + braced) * -P "\\\n"

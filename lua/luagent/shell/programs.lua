@@ -10,6 +10,9 @@ local scripts = require "luagent.shell.scripts"
 ---@field input? string Those whose value is a file that it reads.
 ---@field output? string Those whose value is a file that it writes.
 ---@field flags? string Those with no value. If this is set, the place of an operand matters, so no other is understood.
+---@field whole? boolean Its options cannot be run together in one word.
+---@field in_order? boolean Its options end at its first operand.
+---@field removes? boolean It takes its operands away.
 ---@field skips? string The first operand is not a file, unless it has one of these options.
 ---@field script? fun(text: string): boolean Whether that operand, or the value of such an option, only prints.
 ---@field second? boolean It writes its second operand.
@@ -59,17 +62,19 @@ define("diff", { operands = "read", valued = "-U", recursive = true, follows = t
 define("sort", { operands = "read", valued = "-k -t", output = "-o --output",
   risky = "--compress-program --files0-from -T --temporary-directory" })
 define("uniq", { operands = "read", second = true, valued = "-f -s -w", flags = short "cdDiuz" .. "--count --repeated --unique" })
-define("xxd", { operands = "read", second = true, valued = "-l -s -c -g", flags = short "pribu" })
+define("xxd", { operands = "read", second = true, whole = true, in_order = true, valued = "-l -s -c -g",
+  flags = short "pribu" .. "-ps" })
 define("jq", { operands = "read", skips = "", script = scripts.jq, valued = "--indent", pairs = "--arg --argjson",
   flags = short "rcesnjaSRCM" .. "--raw-output --compact-output --exit-status --slurp --null-input --sort-keys --tab" })
 -- In the CLI's shell grep is ugrep, to which a digit is a depth.
 define("grep, egrep, fgrep", { operands = "read", skips = "-e -f --regexp --file", input = "-f --file",
-  valued = short "eABCm" .. "--regexp --include --exclude --exclude-dir --max-count --context --after-context --before-context",
+  valued = short "eABCm" .. "--regexp --include --exclude --exclude-dir --max-count --context --after-context --before-context"
+    .. " --binary-files",
   flags = short "EFGPivwxcLloqsbHhnZzaIrRU0123456789" .. "--recursive --ignore-case --line-number --count"
     .. " --files-with-matches --files-without-match --invert-match --only-matching --extended-regexp --fixed-strings"
     .. " --word-regexp --quiet --line-buffered --no-filename --with-filename --text --null --perl-regexp --silent"
     .. " --line-regexp --no-messages --byte-offset",
-  attached = "--binary-files --color --colour", recursive = short "rR0123456789" .. "--recursive", follows = "-R", filters = true, peeks = true,
+  attached = "--color --colour", recursive = short "rR0123456789" .. "--recursive", follows = "-R", filters = true, peeks = true,
   at_most_wrapped = "read" })
 define("rg", { operands = "read", skips = "-e -f --regexp --file", input = "-f --file",
   valued = short "eABCmgtTMrj" .. "--regexp --glob --iglob --type --type-not --context --max-count --max-depth --sort --color"
@@ -81,11 +86,13 @@ define("rg", { operands = "read", skips = "-e -f --regexp --file", input = "-f -
   recursive = true, follows = "-L", filters = true })
 define("sed", { operands = "read", skips = "-e --expression", script = scripts.sed, valued = "-e --expression",
   flags = short "nErsuz" .. "--quiet --regexp-extended", in_place = "-i --in-place" })
-define("awk, gawk, mawk", { operands = "read", skips = "", script = scripts.awk, valued = "-F -v", flags = "" })
-define("touch, tee, rmdir, unlink, shred", { operands = "write" })
+define("awk, gawk, mawk", { operands = "read", skips = "", script = scripts.awk, valued = "-F -v", flags = "",
+  in_order = true })
+define("touch, tee", { operands = "write" })
+define("rmdir, unlink, shred", { operands = "write", removes = true })
 define("mkdir", { operands = "write", valued = "-m" })
 define("truncate", { operands = "write", valued = "-s" })
-define("rm, git rm", { operands = "write", recursive = true })
+define("rm, git rm", { operands = "write", recursive = true, removes = true })
 define("gzip, gunzip", { operands = "write", recursive = "-r", suffix = ".gz" })
 define("bzip2, bunzip2", { operands = "write", suffix = ".bz2" })
 define("xz, unxz", { operands = "write", suffix = ".xz" })

@@ -26,16 +26,18 @@ function M.sed(script)
   end
   --- The text of a, i or c, which ends at the first line that is not continued.
   local function text()
+    if skip "^[ \t]*\\\\" then return false end
     skip "^[ \t]*\\\n?"
     repeat
-    until not (skip "^\\." or skip "^[^\n\\]+")
+    until not (skip "^\\[^\\]" or skip "^[^\n\\]+")
     return at > #script or skip "^\n"
   end
   while skip "^[%s;{}!,$%d+~]*" and at <= #script do
     local mark = script:match("^s([/|#,:@])", at)
     if mark then
       at = at + 2
-      if not (delimited(mark, true) and delimited(mark) and skip "^[gpiI%d]*") then return false end
+      if not (delimited(mark, true) and delimited(mark) and skip "^[gpiI%d \t]*") then return false end
+      if script:find("^[^;}\n]", at) then return false end
     elseif
       not (skip "^[pPdDqnNgGhHx=]" or skip "^[aic]" and text() or skip "^/" and delimited("/", true) and skip "^I?")
     then

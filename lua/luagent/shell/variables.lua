@@ -4,6 +4,8 @@ local tables = require "luagent.tables"
 
 local M = {}
 
+local MOST_FILLED = 1 << 18
+
 -- bash or zsh sets these by itself, or ignores what they are set to.
 local restless = tables.set [[
   _ argv status pipestatus match mbegin mend reply histchars prompt PROMPT PS1 REPLY MATCH MBEGIN MEND OPTARG PIPESTATUS
@@ -28,10 +30,13 @@ function M.fill(word, place)
     local expansion = word.expansions[count]
     local name = expansion.variable or ""
     local value = name == "PWD" and place.cwd or place.variables[name]
-    if value and (not expansion.splits or value:find "^[^%s*?[\\]+$") then return escape(value) end
+    place.filled = (place.filled or 0) + #(value or "")
+    if value and place.filled < MOST_FILLED and (not expansion.splits or value:find "^[^%s*?[\\]+$") then
+      return escape(value)
+    end
     splits = splits or expansion.splits
   end)
-  return { pattern = pattern, splits = splits }
+  return { pattern = pattern, splits = splits, assigns = word.assigns }
 end
 
 return M

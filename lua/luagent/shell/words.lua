@@ -1,6 +1,7 @@
 --- What a word becomes before a program gets it: braces, the home folder and file patterns are expanded.
 local files = require "luagent.files"
 local paths = require "luagent.policy.paths"
+local uv = require "luv"
 
 local M = {}
 
@@ -14,7 +15,9 @@ local MOST_WORDS, MOST_ENTRIES = 256, 20000
 ---@field home? string
 ---@field remote? boolean The files are on another machine.
 ---@field variables table<string, string> Those whose value is known.
+---@field filled? integer How much text has been put in their place.
 ---@field entries_read? integer
+---@field among_many? table<string, true> What a pattern with several matches gave, in an order that is not sure.
 ---@field scanned? table<string, table<string, string>> By folder, the globs that were matched there, as patterns.
 
 ---@param argument string
@@ -72,26 +75,39 @@ local function expand_glob(pattern, place)
     return nil
   end
   place.entries_read, place.scanned = place.entries_read or 0, place.scanned or {}
-  local found, base = { "" }, absolute and "" or place.cwd .. "/"
+  local found, base, globbed = { "" }, absolute and "" or place.cwd .. "/", false
+  local function watch(folder, key, matches)
+    folder = paths.real(folder) or ""
+    place.scanned[folder] = place.scanned[folder] or {}
+    place.scanned[folder][key] = matches
+  end
   for slashes, segment in pattern:gmatch "(/*)([^/]*)" do
     local matches, deeper = bare(segment):find "[*?[]" and paths.segment(segment), {}
     if segment:find "^%*%*" and #found > 0 and not pattern:find "%*%*[^/]*$" then return nil end -- zsh goes to any depth
     if select(2, segment:gsub("%*+", "")) > 3 then return nil end -- matching could take very long
     for _, prefix in ipairs(found) do
+      local folder = prefix .. slashes
       if matches then
-        local folder = paths.real(base .. prefix .. slashes) or ""
-        place.scanned[folder] = place.scanned[folder] or {}
-        place.scanned[folder][plain(segment)] = matches
+        watch(base .. folder, plain(segment), matches)
+        -- dash, and bash before 5.2, match this too.
+        deeper[#deeper + 1] = segment:find "^%." and (".."):find(matches) and folder .. ".." or nil
+      elseif not globbed or uv.fs_lstat(base .. folder .. plain(segment)) then
+        deeper[#deeper + 1] = folder .. plain(segment)
+      else
+        watch(base .. folder, "/" .. segment, paths.segment(segment))
       end
-      deeper[#deeper + 1] = not matches and prefix .. slashes .. plain(segment) or nil
-      for name in files.entries(matches and base .. prefix .. slashes or "", true) do
+      for name in files.entries(matches and base .. folder or "", true) do
         place.entries_read = place.entries_read + 1
         if place.entries_read > MOST_ENTRIES then return nil end
         local visible = name:sub(1, 1) ~= "." or segment:sub(1, 1) == "."
-        deeper[#deeper + 1] = visible and name:find(matches --[[@as string]]) and prefix .. slashes .. name or nil
+        deeper[#deeper + 1] = visible and name:find(matches --[[@as string]]) and folder .. name or nil
       end
     end
-    found = deeper
+    found, globbed = deeper, globbed or matches ~= nil
+  end
+  place.among_many = place.among_many or {}
+  for _, match in ipairs(found[2] and found or {}) do
+    place.among_many[match] = true
   end
   return found
 end
@@ -120,7 +136,7 @@ function M.expand(word, place, out)
       pattern = pattern
         :gsub("%z+", M.UNKNOWN)
         :gsub("^~([^/]*)", function(user) return user == "" and home or M.UNKNOWN end)
-        :gsub("^([%a_][%w_]*=)~%f[/%z]", function(name) return name .. home end)
+        :gsub("^([%a_][%w_]*=)~%f[/%z]", function(name) return word.assigns and name .. home end)
       pattern = pattern:find "^=[^=~]" and M.UNKNOWN or pattern -- zsh looks up the program of that name
       local matches = not bare(pattern):find "[*?[]" and {} or expand_glob(pattern, place)
       if not matches then
@@ -156,8 +172,8 @@ end
 ---@param place luagent.ShellPlace
 ---@return string?, string?
 function M.assignment(word, place)
-  local name, adds = word.pattern:match "^([%a_][%w_]*)(%+?)="
-  if not name then return nil end
+  if not word.assigns then return nil end
+  local name, adds = word.pattern:match "^([%w_]+)(%+?)="
   local value = filled(word, place).pattern:match "=(.*)$"
   value = value:gsub(
     "^~%f[/%z]",
