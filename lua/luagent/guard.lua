@@ -68,6 +68,21 @@ function M.new(options, gated)
   return self
 end
 
+--- A guard that also refuses what `tools` and `disallowed_tools` leave out, for where no CLI of ours does that.
+---@param options luagent.Options Already resolved.
+---@return luagent.Guard
+function M.standalone(options)
+  local listed = options.tools and not options.tools.preset and options.tools --[[@as string[] ]]
+  local self = M.new(options, (options.disallowed_tools or listed) and true)
+  if not (options.disallowed_tools or listed) then return self end
+  local aliases = require("luagent.builtin").aliases
+  local exists = listed and tables.set(tables.map(listed, function(name) return aliases[name] or name end))
+  local function left_out(tool) return exists and not exists[tool] and not tool:find "^mcp__" end
+  local policy = require "luagent.policy" { deny = tables.join(options.disallowed_tools, { left_out }) }
+  self.gates:add("disallowed_tools", function(event, input, ctx) return policy:check(event.tool_name, input, ctx) end)
+  return self
+end
+
 --- The events that must reach it, each with its time limit and, if only some names matter, those.
 ---@return table<string, luagent.Need>
 function Guard:needs()
@@ -151,6 +166,8 @@ function Guard:decide_call(event, ctx, verdict, trail)
     verdicts.add(verdict, resuming.verdict)
     resuming.seen = true
     if trail then table.insert(trail, { guard = "resume_deferred", verdict = resuming.verdict }) end
+  elseif self.resuming and not self.resuming.seen and verdict.behavior ~= "deny" then
+    verdict.behavior = "defer" -- the verdict is for another call, so this one goes on waiting
   end
   if self.gates and verdict.behavior ~= "deny" then
     local judged = self.gates:judge(event, verdict.updated_input or event.tool_input, ctx, trail)

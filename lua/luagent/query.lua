@@ -29,7 +29,7 @@ function M.query(prompt, options)
   prompt, options = prompts.arguments(prompt, options)
   options = resolve(options)
   local frame = prompts.frame(prompt, options.verbatim_prompts)
-  local session = sessions.start(options, { background_timeout = M.BACKGROUND_SECONDS })
+  local session = sessions.start(options, { background_timeout = M.BACKGROUND_SECONDS, first = frame })
   if session.connection.failure then session:close() end
   return streams.iterate(session:enqueue { frame = frame, release = close_session })
 end
@@ -71,7 +71,12 @@ function M.resume_deferred(deferred, verdict, options)
   if not (resuming.verdict or {}).behavior then
     errors.raise("options", "the verdict must be agent.allow() or agent.deny()")
   end
-  local session <close> = sessions.start(resolve(tables.merge(options, { resume = deferred.session_id })), {
+  options = tables.merge(options, { resume = deferred.session_id })
+  -- These picked the conversation for the earlier query. The call is in the one that they led to.
+  for name in ("continue_conversation fork_session session_id resume_session_at resume_drops_turn"):gmatch "%S+" do
+    options[name] = nil
+  end
+  local session <close> = sessions.start(resolve(options), {
     background_timeout = M.BACKGROUND_SECONDS,
     prepare = function(starting) starting.guard.resuming = resuming end,
   })
@@ -79,8 +84,8 @@ function M.resume_deferred(deferred, verdict, options)
   stream.calls[deferred.tool_use_id] = { name = deferred.tool_name }
   session:wait_ready()
   local deadline = core.now() + DEFERRED_SECONDS
-  while not (resuming.seen or stream.ended or session.connection.failure) do
-    if core.now() >= deadline then
+  while not (resuming.seen or session.connection.failure) do
+    if core.now() >= deadline or stream.ended then
       errors.raise(
         "execution",
         "conversation %s has no deferred call %s any more",

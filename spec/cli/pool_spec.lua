@@ -259,6 +259,34 @@ describe("a pool", function()
     end
   end)
 
+  it("keeps a conversation that another query has continued from its empty one", function()
+    local world = h.world(echo)
+    local pool = agent.pool(world:options(), { size = 1 })
+    local first, where = pool:run("a").session_id, { config_dir = world.model.home .. "/.claude" }
+    h.eventually(function() return #agent.sessions.list(where) == 2 end)
+    local id = world:run({ continue_conversation = true }, "more").session_id
+    pool:close()
+    assert.same({ true, "re: more" }, { id ~= first, table.remove(agent.sessions.messages(id, where)).text })
+  end)
+
+  it("runs a job that is begun by way of another query of one of its jobs", function()
+    local pool, options
+    local tool = agent.tool(
+      "t",
+      "",
+      {},
+      function(_, ctx) return (ctx.job and agent.run("between", options) or pool:run "inner").text end
+    )
+    local world = h.world(function(request)
+      if request.prompt ~= "inner" and request.step == 1 then return { tool = "mcp__u__t" } end
+      return request.tool_results[1] and request.tool_results[1].text or echo(request)
+    end)
+    options = world:options { mcp_servers = h.server("u", tool), allowed_tools = { "mcp__u" } }
+    pool = agent.pool(options, { size = 1 })
+    local _ <close> = pool
+    h.contains(pool:run("outer").text, "re: inner")
+  end)
+
   it("stops at its budget", function()
     local world = h.world(echo)
     local pool <close> = agent.pool(world:options(), { size = 1, budget = 0.002 })

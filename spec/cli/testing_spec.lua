@@ -124,3 +124,82 @@ describe("a recording", function()
     h.raises("process", "code 3: why", testing.run, { replay = folder .. "/death" })
   end)
 end)
+
+describe("a spec cannot pass by mistake:", function()
+  it("an assertion in a scripted model fails the run", function()
+    local function leak() error "LEAK" end
+    for _, model in ipairs { { h.bash "true", leak, "b" }, { h.subagent "a", "b", subagent = { leak } } } do
+      h.raises("api", "LEAK", testing.run, { model = model, options = { allowed_tools = { "Bash", "Agent" } } })
+    end
+    h.raises("api", "Not so", testing.run, { model = { { status = 400, message = "Not so" } } })
+  end)
+
+  it("a guard that crashes is raised, though the options have on_error", function()
+    local options = { on_error = function() end, hooks = { PreToolUse = function() error "crash" end } }
+    assert.error_matches(function() testing.run { options = options, model = { h.bash "true", "a" } } end, "crash")
+  end)
+
+  it("decide says what the real CLI does", function()
+    local asks, allow = agent.policy { ask = { "Write" } }, function() return agent.allow() end
+    local allows = agent.policy { allow = { "Write" } }
+    local function by_name(event) return event.tool_input.file_path == "made" and agent.deny() or agent.allow() end
+    for _, options in ipairs {
+      { hooks = { PreToolUse = by_name } },
+      { policy = asks, hooks = { PermissionRequest = allow } },
+      { policy = asks, can_use_tool = allow, permission_prompts = "none" },
+      { policy = allows, disallowed_tools = { "Write" } },
+      { policy = allows, tools = {} },
+    } do
+      local input = { file_path = "made", content = "x" }
+      local run = testing.run { options = options, model = { { tool = "Write", input = input }, "done" } }
+      assert.equal(run.files.made and "allow" or "deny", (testing.decide(options, "Write", input)))
+    end
+  end)
+end)
+
+describe("the options record and replay", function()
+  it("play in another folder, with other settings of the user's, and more than once", function()
+    local world = h.world({ { tool = "Read", input = { file_path = "n.txt" } }, "read" }, { ["n.txt"] = "hello" })
+    local tape, options = h.folder() .. "/tape", { policy = agent.policy.read_only() }
+    world:run(h.merge(options, { record = tape }))
+    assert.is_true(testing.run({ options = options, replay = tape }).calls[1].ran)
+
+    world, tape = h.world { "plain" }, h.folder() .. "/tape"
+    world:user_settings { permissions = { deny = { "Read(.env)" } } }
+    world:run({ record = tape }, "/cost")
+    for _ = 1, 2 do
+      assert.equal("plain", agent.run("/cost", { replay = tape }).text)
+    end
+    h.raises("replay", "verbatim", agent.run, "/cost", { replay = tape, verbatim_prompts = false })
+    h.raises("replay", "set of options", agent.run, "/cost", { replay = tape, enable_file_checkpointing = true })
+  end)
+
+  it("find each query by its prompt", function()
+    local world, tape = h.world(function(request) return request.prompt end), h.folder() .. "/tape"
+    world:run({ record = tape }, "one")
+    world:run({ record = tape }, "two")
+    assert.same(
+      { "two", "one" },
+      { agent.run("two", { replay = tape }).text, agent.run("one", { replay = tape }).text }
+    )
+  end)
+
+  it("keep credentials out, and give them back to the script's tools", function()
+    local env =
+      { STRIPE_KEY = "hunter1hunter", DB_PASS = 'hunter"2hunter', DATABASE_URL = "pg://me:hunter3hunter@db/x" }
+    local given
+    local tool = agent.tool("t", "", {}, function(args) given = args.key end)
+    local options = { env = env, mcp_servers = h.server("u", tool), allowed_tools = { "Bash", "mcp__u" } }
+    local world = h.world {
+      h.bash "printenv STRIPE_KEY DB_PASS DATABASE_URL",
+      { tool = "mcp__u__t", input = { key = env.DB_PASS } },
+      "done",
+    }
+    local tape = h.folder() .. "/tape"
+    world:run(h.merge(options, { record = tape }))
+    h.lacks(h.read(tape), "hunter")
+    given = nil
+    agent.run("go", h.merge(options, { replay = tape }))
+    assert.equal(env.DB_PASS, given)
+  end)
+end)

@@ -23,6 +23,7 @@ local M = {}
 ---@field url string
 ---@field home string The CLI's throw-away home folder.
 ---@field env table<string, string> The CLI's whole environment.
+---@field failure? string What the script raised. Every request fails from then on.
 ---@field script table
 ---@field settings table
 ---@field taken table<string, integer>
@@ -53,7 +54,11 @@ local function choose(self, request)
   local step = self.script[kind] or kind == "main" and self.script or "Done."
   if type(step) == "table" then
     self.taken[kind] = (self.taken[kind] or 0) + 1
-    step = step[self.taken[kind]] or error(("it has only %d replies for the %s conversation"):format(#step, kind), 0)
+    -- The CLI tries again after some errors.
+    local last = type(step[#step]) == "table" and step[#step].status and step[#step]
+    step = step[self.taken[kind]] --[[@as any]]
+      or last
+      or error(("it has only %d replies for the %s conversation"):format(#step, kind), 0)
   end
   if type(step) == "function" then step = step(request) end
   return replies.check(step)
@@ -64,6 +69,8 @@ end
 ---@return integer, table, string
 local function response_to(self, exchange)
   if not exchange.path:find "^/v1/messages" then return 404, {}, "" end
+  -- Or the CLI would try again, take the next reply, and hide a failed assertion.
+  if self.failure then error(self.failure, 0) end
   local request = read_request(exchange)
   local reply = choose(self, request)
   if reply.delay then task.sleep(reply.delay) end
@@ -87,7 +94,8 @@ function answer(self, exchange)
   if attempt.ok then
     self.server:respond(exchange.id, attempt:await())
   else
-    local message = "The scripted model failed: " .. errors.text(attempt.error)
+    self.failure = errors.text(attempt.error)
+    local message = "The scripted model failed: " .. self.failure
     log.debug("%s\n%s", message, attempt.traceback or "")
     self.server:respond(exchange.id, replies.render({ status = 400, message = message }, exchange))
   end

@@ -104,7 +104,7 @@ end
 function Pool:widen_if_nested()
   local nested, current = false, task.current()
   for _, slot in ipairs(self.processes.slots) do
-    nested = nested or slot.state == "lent" and slot.session.connection:is_served_here()
+    nested = nested or slot.state == "lent" and slot.session.connection:waits_for_this_task()
   end
   while current and not nested do
     for resource in pairs(current.owned or {}) do
@@ -224,6 +224,7 @@ end
 local function flight(pool)
   local running, done, arrived, halted = {}, {}, {}, nil
   local origin, narrow = task.current().origin, pool:widen_if_nested()
+  local holds_up = require("luagent.session.connection").waiting()
   return {
     room = pool.settings.size * 2,
     done = done,
@@ -237,7 +238,7 @@ local function flight(pool)
         task.notify(arrived)
       end
       local started = task.start(
-        { origin = origin, on_done = on_done },
+        { origin = origin, on_done = on_done, holds_up = holds_up },
         pool.attempt,
         pool,
         job,

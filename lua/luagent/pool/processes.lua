@@ -46,8 +46,15 @@ local function forget(session)
   if options.persist_session == false or options.replay then return end
   local env = tables.merge(require("luagent.options.launch").base_environment(options), options.env)
   local folder = require("luagent.options.settings").config_folder(env)
-  pcall(transcripts.delete, session.id, { config_dir = folder, dir = options.cwd or "." })
-  if options.session_store then pcall(transcripts.delete, session.id, { store = options.session_store }) end
+  local function delete_if_empty(where)
+    -- Another query may have continued it meanwhile.
+    for _, msg in ipairs(transcripts.messages(session.id, where)) do
+      if not (msg.text:find "^<command%-name>/clear<" or msg.text:find "^<local%-command%-") then return end
+    end
+    transcripts.delete(session.id, where)
+  end
+  pcall(delete_if_empty, { config_dir = folder, dir = options.cwd or "." })
+  if options.session_store then pcall(delete_if_empty, { store = options.session_store }) end
 end
 
 ---@param slot luagent.Slot

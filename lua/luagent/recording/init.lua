@@ -1,6 +1,6 @@
 --- Recordings: every line between the host and its CLIs, with credentials left out.
 ---
---- A file is JSON lines: a header, then { process = N, flags | sent | read | exit }.
+--- A file is JSON lines: a header, then { process = N, flags and cwd | sent | read | exit }.
 local errors = require "luagent.errors"
 local files = require "luagent.files"
 local json = require "luagent.json"
@@ -16,7 +16,9 @@ local FORMAT = 1
 ---@field key string
 ---@field file? luagent.Appender When recording.
 ---@field processes table[][] When replaying: the entries of each.
----@field count integer How many processes have been started.
+---@field count integer When recording: how many processes have been started.
+---@field played table<integer, true> When replaying: which have.
+---@field held? boolean It is for a whole script or spec, not for single queries.
 ---@field difference? luagent.Error The first way in which the script has left the recording.
 local Tape = {}
 Tape.__index = Tape
@@ -56,8 +58,10 @@ end
 local function tape_for(mode, path)
   local key = mode .. files.absolute(path)
   if open[key] then return open[key] end
-  local tape =
-    setmetatable({ path = path, count = 0, key = key, processes = mode == "replay" and read(path) or {} }, Tape)
+  local tape = setmetatable(
+    { path = path, count = 0, played = {}, key = key, processes = mode == "replay" and read(path) or {} },
+    Tape
+  )
   local there = mode == "record" and files.kind(path) and files.read(path) or ""
   if there ~= "" and not there:find '^{"luagent_recording":' then
     errors.raise("options", "%s is not a recording, and is left as it is", path)
@@ -66,30 +70,61 @@ local function tape_for(mode, path)
   return tape
 end
 
+---@param entries table[]
+---@return string? json
+local function first_prompt(entries)
+  for _, entry in ipairs(entries) do
+    if entry.sent and entry.sent.type == "user" then return json.encode(entry.sent.message) end
+  end
+end
+
 --- Raises if the script has left the recording, even where it caught that error; or has not used all of it.
 function Tape:close()
   open[self.key] = nil
   if self.file then return self.file:close() end
   if self.difference then error(self.difference, 0) end
-  for number = self.count + 1, #self.processes do
-    for _, entry in ipairs(self.processes[number]) do
-      if entry.sent and entry.sent.type == "user" then
-        errors.raise("replay", "%s has a conversation that the script never began", self.path)
-      end
+  for number, entries in ipairs(self.processes) do
+    if not self.played[number] and first_prompt(entries) then
+      errors.raise("replay", "%s has a conversation that the script never began", self.path)
     end
   end
 end
 
---- The flags that say what was asked for, without what differs from run to run.
+--- The entries of the process to play: the next that began with this prompt, or else the next. Tasks that run side by
+--- side reach their queries in another order when nothing takes time.
+---@param prompt? string As JSON.
+---@return table[]
+function Tape:take(prompt)
+  local fresh, alike, again
+  for number, entries in ipairs(self.processes) do
+    local matches = prompt and first_prompt(entries) == prompt and number or nil
+    if self.played[number] then
+      again = again or matches
+    else
+      fresh, alike = fresh or number, alike or matches
+    end
+  end
+  if not (fresh or self.held) then
+    self.played, fresh = {}, 1
+  end
+  local number = alike or not self.held and again or fresh or 0
+  self.played[number] = true
+  return self.processes[number] or errors.raise("replay", "the script starts more conversations than %s has", self.path)
+end
+
+--- The flags and variables that say what was asked for, without what differs from run to run or by the user's settings.
 ---@param session luagent.Session
 ---@return string[]
 local function flags_of(session)
-  return json.array(
-    tables.map(
-      session.launch.flags,
-      function(flag) return not flag:find "^%-%-session%-id=" and session:redactor():text(flag) or nil end
-    )
-  )
+  local vars = session.launch.vars
+  local chosen = tables.map(tables.keys(vars), function(name)
+    local ours = vars[name] and name:find "^CLAUDE_CODE_" and (session.options.env or {})[name] == nil
+    return ours and name .. "=" .. vars[name] or nil
+  end)
+  return json.array(tables.map(tables.join(session.launch.flags, chosen), function(flag)
+    local varies = flag:find "^%-%-session%-id=" or flag:find "^%-%-initialize%-fields=" or flag == "--await-initialize"
+    return not varies and session:redactor():text(flag) or nil
+  end))
 end
 
 --- What a session's lines are told to, or come from.
@@ -99,12 +134,17 @@ end
 ---@field finish fun(self: luagent.Deck, anything?: boolean)
 
 ---@param session luagent.Session
+---@param first? table The frame of its first prompt, if that is known.
 ---@return luagent.Deck
-function M.deck(session)
+function M.deck(session, first)
   local options = session.options
   local tape = tape_for(options.replay and "replay" or "record", options.replay or options.record --[[@as string]])
+  local cwd = require("luv").fs_realpath(options.cwd or ".")
+  if options.replay then
+    local entries = tape:take(first and session:redactor():text(json.encode(first.message)))
+    return require "luagent.recording.player"(tape, session, entries, flags_of(session), cwd)
+  end
   tape.count = tape.count + 1
-  if options.replay then return require "luagent.recording.player"(tape, session, flags_of(session)) end
   local number = tape.count
   if not tape.file then -- only now, so that a script that never starts a CLI leaves the last recording alone
     files.write(tape.path, json.encode { luagent_recording = FORMAT } .. "\n", files.PRIVATE_FILE)
@@ -113,7 +153,7 @@ function M.deck(session)
   local function keep(entry)
     return tape.file.fd and tape.file:add(json.encode(tables.merge(entry, { process = number })) .. "\n")
   end
-  keep { flags = flags_of(session), session_id = session.id }
+  keep { flags = flags_of(session), session_id = session.id, cwd = cwd }
   return {
     line = function(_, line, outgoing)
       local frame = json.try_decode(session:redactor():line(line, outgoing))
@@ -130,7 +170,9 @@ end
 ---@param record? string
 ---@param replay? string
 function M.hold(record, replay)
-  task.own(tape_for(replay and "replay" or "record", replay or record --[[@as string]]))
+  local tape = tape_for(replay and "replay" or "record", replay or record --[[@as string]])
+  tape.held, tape.played, tape.difference = true, {}, nil
+  task.own(tape)
 end
 
 --- Has every query from now on be recorded, or replayed.

@@ -35,7 +35,10 @@ local function essence(frame)
   if frame.type == "control_response" then
     return "the answer to " .. frame.response.request_id, frame.response.response or frame.response.error
   end
-  if frame.type ~= "control_request" then return frame.type == "user" and "the prompt" or frame.type, frame.message end
+  if frame.type == "user" then
+    return "the prompt", tables.merge(frame.message, { verbatim = frame.client_composed })
+  end
+  if frame.type ~= "control_request" then return frame.type, nil end
   -- Settings hold the paths and the habits of one machine.
   return "the request " .. frame.request.subtype,
     tables.merge(frame.request, frame.request.subtype == "initialize" and { settings = false } or nil)
@@ -61,6 +64,8 @@ end
 function Player:differ(format, ...)
   local err = errors.new("replay", ("the script differs from %s: "):format(self.tape.path) .. format:format(...))
   self.tape.difference = self.tape.difference or err
+  -- With no query to raise it, and no tape that will.
+  if self.session.closing and not self.tape.held then require("luagent.log").error("%s", err.message) end
   self.session.connection:fail(err)
   self.session.connection.native:stop(0)
 end
@@ -83,7 +88,7 @@ function Player:play()
     self.at = self.at + 1
     if entry.read then
       local line = json.encode(entry.read):gsub('"[%w-]+"', self.renamed)
-      connection.native:feed(line .. "\n")
+      connection.native:feed(self.session:redactor():restore(line) .. "\n")
     elseif entry.exit then
       self.session.replayed_exit = entry.exit
       connection.native:stop(0)
@@ -130,13 +135,25 @@ function Player:finish(anything)
   end
 end
 
+--- A recording as if it had been made in another folder, such as another checkout.
+---@param entries table[]
+---@param cwd? string
+---@return table[]
+local function moved_to(entries, cwd)
+  local was = entries[1].cwd
+  if not (was and cwd) or was == cwd or was == "/" then return entries end
+  local pattern, now = json.encode(was):sub(2, -2):gsub("%p", "%%%0") .. "%f[^%w_.-]", json.encode(cwd):sub(2, -2)
+  return json.decode((json.encode(entries):gsub(pattern, function() return now end)))
+end
+
 ---@param tape luagent.Tape
 ---@param session luagent.Session
+---@param entries table[]
 ---@param flags string[]
+---@param cwd? string
 ---@return luagent.Player
-return function(tape, session, flags)
-  local entries = tape.processes[tape.count]
-    or errors.raise("replay", "the script starts more conversations than %s has", tape.path)
+return function(tape, session, entries, flags, cwd)
+  entries = moved_to(entries, cwd)
   session.id = entries[1].session_id
   return setmetatable(
     { tape = tape, session = session, entries = entries, at = 2, matched = {}, renamed = {}, flags = flags },

@@ -32,20 +32,7 @@ function M.guard(path)
   end
   -- The person can switch to bypassPermissions at any time.
   options.cwd, options.allow_dangerously_skip_permissions = os.getenv "CLAUDE_PROJECT_DIR", true
-
-  local listed = options.tools and not options.tools.preset and options.tools --[[@as string[] ]]
-  local guard = guards.new(options, (options.disallowed_tools or listed) and true)
-  if options.disallowed_tools or listed then
-    local builtin = require "luagent.builtin"
-    local exists = listed and tables.set(tables.map(listed, function(name) return builtin.aliases[name] or name end))
-    local function left_out(tool) return exists and not exists[tool] and not tool:find "^mcp__" end
-    local policy = require "luagent.policy" { deny = tables.join(options.disallowed_tools, { left_out }) }
-    guard.gates:add(
-      "disallowed_tools",
-      function(event, input, ctx) return policy:check(event.tool_name, input, ctx) end
-    )
-  end
-  return guard
+  return guards.standalone(options)
 end
 
 --- Whether the file answers a permission prompt. If not, the person does.

@@ -21,6 +21,7 @@ local M = {}
 ---@field calls table<integer, luagent.Task>
 ---@field failure luagent.Error|false Why nothing more can be done.
 ---@field exited? boolean
+---@field holds_up? luagent.Connection The one whose peer waits for this one's running query.
 local Connection = {}
 Connection.__index = Connection
 
@@ -57,6 +58,7 @@ function handlers.request(self, id, frame)
   -- With room for all that it will hold, as one is made for every callback.
   task.start({
     connection = self,
+    holds_up = self,
     id = id,
     origin = self.owner.origin,
     on_done = served,
@@ -80,14 +82,24 @@ function handlers.protocol(self, _, why) self:fail(errors.new("protocol", why)) 
 
 function handlers.exit(self) self.exited = true end
 
---- Whether the peer is waiting for the current task, which serves one of its requests.
----@return boolean
-function Connection:is_served_here()
+--- The connection whose peer is waiting for the current task, if there is one.
+---@return luagent.Connection?
+function M.waiting()
   local top = task.current() ---@type any
   while top.parent do
     top = top.parent
   end
-  return top.connection == self
+  return top.holds_up
+end
+
+--- Whether the peer is waiting for the current task, be it by way of other queries.
+---@return boolean
+function Connection:waits_for_this_task()
+  local other, seen = M.waiting(), {}
+  while other and other ~= self and not seen[other] do
+    seen[other], other = true, other.holds_up
+  end
+  return other == self
 end
 
 --- Records the first reason why the connection is of no more use, and cancels what it was serving.
@@ -184,7 +196,10 @@ function Connection:close(grace)
   if not self.native then return end
   self.native:stop(grace)
   self:fail(
-    errors.new("cancelled", "the session is closed; it closes with the task that made it, unless it is detached")
+    errors.new(
+      "cancelled",
+      "the session is closed (a script's closes with the task that made it, unless it is detached)"
+    )
   )
   while not self.exited do
     task.shield(task.wait, self.changed)

@@ -58,7 +58,7 @@ M.open = {}
 
 --- Starts the CLI and returns at once.
 ---@param options luagent.Options Already resolved.
----@param settings { detached?: boolean, background_timeout?: number, prepare?: fun(session: luagent.Session) }
+---@param settings { detached?: boolean, background_timeout?: number, prepare?: fun(session: luagent.Session), first?: table } `first` is its first prompt, if that is known.
 ---@return luagent.Session
 function M.start(options, settings)
   local self = setmetatable(
@@ -73,7 +73,7 @@ function M.start(options, settings)
   self.guard:warn_if_unasked()
 
   local process = not options.replay and self.launch:process(options) or {}
-  self.deck = (options.record or options.replay) and require("luagent.recording").deck(self)
+  self.deck = (options.record or options.replay) and require("luagent.recording").deck(self, settings.first)
   self.connection = connections.open(
     tables.merge(process, {
       max_line = options.max_buffer_size,
@@ -136,7 +136,7 @@ function Session:send_next()
   local native, stream = self.connection.native, self.queue[1]
   stream.turn = native:begin_turn()
   if not stream.turn then return end
-  self.active = table.remove(self.queue, 1)
+  self.active, self.connection.holds_up = table.remove(self.queue, 1), stream.holds_up
   if stream.frame then native:send(stream.frame, stream.uuid) end
   stream.frame = nil
 end
@@ -145,7 +145,7 @@ end
 ---@return luagent.Stream
 function Session:enqueue(fields)
   if self.connection.failure then error(self.connection.failure, 0) end
-  fields.uuid = fields.frame and fields.frame.uuid
+  fields.uuid, fields.holds_up = fields.frame and fields.frame.uuid, connections.waiting()
   local stream = streams.new(self, fields)
   table.insert(self.queue, stream)
   self:send_next()
@@ -179,7 +179,7 @@ function Session:command(line)
 end
 
 --- Adds a message to the running query, whose stream then lasts until that is answered too. It joins the turn
---- after the running tool ("next"), aborts that tool ("now"), or waits for the turn to end ("later").
+--- after the running tool ("next"), ends the turn there and begins its own ("now"), or waits for the turn to end ("later").
 ---@param prompt luagent.Prompt
 ---@param settings? { priority?: "now"|"next"|"later" }
 ---@return string uuid For `cancel_async_message`.

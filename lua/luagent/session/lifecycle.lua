@@ -46,6 +46,9 @@ local function check_settings(problems)
         what
       )
     end
+    if problem.file:find "/settings[.%l]*%.json$" then
+      errors.raise("options", "the CLI would ignore %s, with its deny rules: %s", problem.file, what)
+    end
     log.warn("the CLI cannot use all of %s: %s", problem.file, what)
   end
 end
@@ -69,13 +72,14 @@ local function handshake(session)
   session:attach_servers(launch.servers)
   local initialize = connection:send_request(launch.initialize, true)
   local listing = launch.initialize.hooks and connection:send_request({ subtype = "get_hooks_listing" }, true)
-  local settings = (launch.initialize.settings or options.setting_sources[1])
+  -- A recording must not depend on whether this machine's user has settings.
+  local settings = (launch.initialize.settings or options.setting_sources[1] or session.deck)
     and connection:send_request({ subtype = "get_settings" }, true)
   local usage = resumes and connection:send_request({ subtype = "get_usage", skip_behaviors = true }, true)
 
   local info = connection:reply(initialize, "initialize")
   for field, option in pairs(launch.confirmations) do
-    if info[field] == false or info[field] == nil and option ~= "hooks" then
+    if not options.replay and (info[field] == false or info[field] == nil and option ~= "hooks") then
       errors.raise(
         "protocol",
         "the CLI (version %s) did not apply %s; it may need an update",

@@ -20,6 +20,7 @@ local OWN_SESSION = "a callback cannot wait for another query of its own session
 ---@field frame? table The message to send.
 ---@field is_command? boolean
 ---@field release? fun(stream: luagent.Stream) Called once, when it is over.
+---@field holds_up? luagent.Connection The one whose peer waits for it.
 ---@field turn? integer Once it has been sent.
 ---@field ended? boolean The CLI has finished with it, though messages may be unread.
 ---@field over? boolean
@@ -200,7 +201,7 @@ function Stream:next()
         raise(self, errors.new("execution", "the CLI dropped the prompt without running it"))
       end
       return never_ran(self)
-    elseif not turn and self.session.active and connection:is_served_here() then
+    elseif not turn and self.session.active and connection:waits_for_this_task() then
       raise(self, errors.new("options", OWN_SESSION))
     elseif not self.over then
       self.burst = 0

@@ -9,6 +9,8 @@ local HIDDEN = "[redacted]"
 -- Members that hold configuration, in which any text may be a credential.
 local opaque = tables.set "env headers args settings effective managedSettings account apiKeyHelper"
 
+local SECRET_ENDINGS = tables.set "key pat pass pwd auth dsn"
+
 ---@param name any
 ---@return boolean
 local function names_secret(name)
@@ -21,26 +23,37 @@ local function names_secret(name)
     or name:find "authorization"
     or name:find "cookie"
     or name:find "credential"
+    or name:find "webhook"
+    or SECRET_ENDINGS[name:match "_(%l+)$" or ""]
     or name:find "token$" and name ~= "progresstoken"
   ) ~= nil
 end
 
+--- Notes a credential under the first of its names.
+---@param found table<string, string>
+---@param secret? string
+---@param name any
+local function learn(found, secret, name)
+  name = tostring(name):gsub("[^%w_-]", "_")
+  if secret and #secret >= 8 and (not found[secret] or name < found[secret]) then found[secret] = name end
+end
+
 ---@param value any
 ---@param hide boolean
----@param found? table<string, true>
+---@param found? table<string, string>
+---@param name? any
 ---@return any
-local function redact(value, hide, found)
-  if type(value) == "string" and hide then
-    if found and #value >= 8 then
-      found[value], found[value:match "^%a+ (%S%S%S%S%S%S%S%S+)$" or value] = true, true
-    end
-    return HIDDEN
+local function redact(value, hide, found, name)
+  if type(value) == "string" and found then
+    learn(found, value:match "^[%w+]+://[^/:@]*:([^/]+)@", name)
+    learn(found, hide and (value:match "^%a+ (%S%S%S%S%S%S%S%S+)$" or value) or nil, name)
   end
+  if type(value) == "string" and hide then return HIDDEN end
   if type(value) ~= "table" then return value end
   local copy = setmetatable({}, getmetatable(value))
   for key, member in pairs(value) do
     local secret = hide or names_secret(key) or key == "headers" or not found and opaque[key]
-    copy[key] = redact(member, secret or false, found)
+    copy[key] = redact(member, secret or false, found, key)
     if key == "url" and type(copy[key]) == "string" then
       copy[key] = copy[key]:gsub("//[^/@]*@", "//" .. HIDDEN .. "@"):gsub("%?.*", "?" .. HIDDEN)
     end
@@ -49,7 +62,8 @@ local function redact(value, hide, found)
 end
 
 ---@class luagent.Redactor
----@field secrets string[] Patterns.
+---@field secrets { pattern: string, mark: string }[] Longest first.
+---@field by_mark table<string, string> Each as it is written inside JSON text.
 local Redactor = {}
 Redactor.__index = Redactor
 
@@ -59,19 +73,31 @@ Redactor.__index = Redactor
 function M.redactor(...)
   local found = {}
   redact({ ... }, false, found)
-  local secrets = tables.keys(found)
-  table.sort(secrets, function(a, b) return #a > #b end)
-  return setmetatable(
-    { secrets = tables.map(secrets, function(secret) return (secret:gsub("%p", "%%%0")) end) },
-    Redactor
-  )
+  local self, secrets = setmetatable({ secrets = {}, by_mark = {} }, Redactor), tables.keys(found)
+  table.sort(secrets, function(a, b) return #a > #b or #a == #b and a < b end)
+  for _, secret in ipairs(secrets) do
+    local mark, escaped = ("[redacted %s]"):format(found[secret]), json.encode(secret):sub(2, -2)
+    while self.by_mark[mark] do
+      mark = mark:sub(1, -2) .. "+]"
+    end
+    self.by_mark[mark] = escaped
+    for _, form in ipairs { escaped, escaped ~= secret and secret or nil } do
+      table.insert(self.secrets, { pattern = form:gsub("%p", "%%%0"), mark = mark })
+    end
+  end
+  return self
 end
+
+--- JSON text with the credentials put back that go by the same names now.
+---@param line string
+---@return string
+function Redactor:restore(line) return (line:gsub("%[redacted [%w_+-]+%]", self.by_mark)) end
 
 ---@param text string
 ---@return string
 function Redactor:text(text)
   for _, secret in ipairs(self.secrets) do
-    text = text:gsub(secret, HIDDEN)
+    text = text:gsub(secret.pattern, secret.mark)
   end
   return (text:gsub("sk%-ant%-[%w_-]+", HIDDEN))
 end

@@ -17,6 +17,7 @@ local M = {}
 ---@param fn fun(guard: luagent.Guard, event: table): T
 ---@return T
 local function with_guard(options, fn)
+  typecheck.check(options, "table", "the options")
   local failure
   options = require("luagent.options").resolve(
     tables.merge(options, { on_error = function(failed) failure = failure or failed end })
@@ -28,7 +29,7 @@ local function with_guard(options, fn)
     cwd = files.absolute(options.cwd or "."),
     permission_mode = options.permission_mode,
   }
-  local answer = task.attempt(nil, false, fn, guards.new(options), event):await()
+  local answer = task.attempt(nil, false, fn, guards.standalone(options), event):await()
   if failure then error(("%s failed: %s\n%s"):format(failure.callback, failure.message, failure.traceback or ""), 3) end
   return answer
 end
@@ -49,16 +50,37 @@ function M.hook(options, name, fields)
   )
 end
 
---- What hooks, the policy and, after an ask, `can_use_tool` make of a tool call, with no CLI. "pass" leaves it to the
---- CLI's own rules.
+--- A call as hooks get it from the CLI: under its tool's real name, with an absolute path.
+---@param options luagent.Options
+---@param tool_name string
+---@param input table
+---@return string, table
+local function as_sent(options, tool_name, input)
+  local builtin = require "luagent.builtin"
+  tool_name = (options.tool_aliases or {})[tool_name] or builtin.aliases[tool_name] or tool_name
+  local known = builtin.tools[tool_name] or {}
+  local field = not known.searches and (known.reads or known.writes)
+  if not field or type(input[field]) ~= "string" then return tool_name, input end
+  local path = input[field]:gsub("^~%f[/%z]", function() return (options.env or {}).HOME or os.getenv "HOME" end)
+  path = files.absolute(path, files.absolute(options.cwd or "."))
+  return tool_name, tables.merge(input, { [field] = require("luagent.policy.paths").normal(path) })
+end
+
+--- What hooks, the policy and, after an ask, those who answer prompts make of a tool call, with no CLI. "pass" leaves
+--- it to the CLI's own rules.
 ---@param options luagent.Options
 ---@param tool_name string
 ---@param input table
 ---@return luagent.Decision|"defer" decision, string? reason, table input As it would run.
 function M.decide(options, tool_name, input)
+  typecheck.check(options, "table", "the options")
+  tool_name, input = as_sent(options, tool_name, input or {})
   local verdict = M.hook(options, "PreToolUse", { tool_name = tool_name, tool_input = input })
   input = verdict.updated_input or input
-  if verdict.behavior == "ask" and options.can_use_tool then
+  if verdict.behavior == "ask" and (options.permission_prompts == "none" or options.permission_mode == "dontAsk") then
+    return "deny", "This needs approval, and prompts are turned off.", input
+  end
+  if verdict.behavior == "ask" and (options.can_use_tool or (options.hooks or {}).PermissionRequest) then
     verdict = with_guard(options, function(guard, event)
       local request = tables.merge(event, { tool_name = tool_name, input = input })
       return (select(2, guard:on_permission(request, request)))
@@ -106,8 +128,8 @@ end
 
 ---@class luagent.TestCall
 ---@field name string
----@field input table
----@field ran boolean
+---@field input table As the model gave it, before any rewrite.
+---@field ran boolean Whether it was let through to its tool, which may still have failed.
 ---@field decision? table Its `permission_decision`.
 ---@field output? string What the model was told.
 ---@field is_error? boolean
@@ -180,8 +202,11 @@ function M.run(settings)
   task
     .attempt(nil, false, function()
       local options = tables.merge(settings.options, { cwd = folder, replay = settings.replay })
-      options.on_error = options.on_error
-        or function(failed) failure = failure or not failed.callback:find "^tool " and failed or nil end
+      local on_error = options.on_error
+      function options.on_error(failed)
+        failure = failure or not failed.callback:find "^tool " and failed or nil
+        return on_error and on_error(failed)
+      end
       if settings.replay then require("luagent.recording").hold(nil, settings.replay) end
       options.mock = settings.model and require("luagent.mock").start(settings.model)
       run.requests = options.mock and options.mock.requests or run.requests
