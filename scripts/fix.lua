@@ -68,10 +68,11 @@ local function undo()
   for path, file in pairs(undone) do
     local original = contents(entry(file[#file], "before"))
     if contents(path) == original then file.text = original end
+    if (files.kind(path) or "file") ~= "file" then file.text = false end
     if file.text then
       files.write(path, file.text)
     elseif file.text == nil then
-      files.remove(path)
+      os.remove(path)
       emptied[path] = contents(entry(file[#file], "folder"))
     end
     if file.text == false then

@@ -3,12 +3,15 @@
  * Threads
  *   A runtime belongs to the thread that made it, for life: its child processes die when that thread ends.
  *   Only luagent_wakeup and luagent_interrupt may be called from elsewhere, and from signal handlers.
- *   Runtimes share nothing, so a process may have several, on one thread or on many.
+ *   Runtimes share nothing, so a process may have several, on one thread or on many. The thread needs a stack
+ *   of 1 MiB.
  *
  * The host's process
  *   The library does not exit, print, install a signal handler, change the locale or let a longjmp out. It
  *   collects only its own children. A script's `print` goes to the log callback and its `os.exit` ends only
- *   that script. Scripts are trusted code: they can do whatever Lua can.
+ *   that script. Scripts are trusted code: they can do whatever Lua can. If descriptor 0, 1 or 2 is closed,
+ *   luagent_new opens /dev/null there, for reading. If you ignore SIGCHLD or collect every child, queries
+ *   still work, but `agent.exec` cannot learn an exit status, and raises.
  *
  * Operations
  *   Loading Lua, calling a function and running a query are operations. Starting one returns its id at once;
@@ -113,7 +116,8 @@ LUAGENT_API luagent_id luagent_call(luagent *runtime, const char *function, cons
                                     luagent_done_fn done, void *data);
 
 /* Does what the `luagent` program does with these arguments, with the standard streams. The value is the exit
- * code. */
+ * code. Until it ends, its --mock, --record or --replay, and `print` going to stdout, hold for all
+ * operations. */
 LUAGENT_API luagent_id luagent_command(luagent *runtime, int argc, char *const *argv, luagent_done_fn done,
                                        void *data);
 
@@ -157,7 +161,7 @@ LUAGENT_API luagent_status luagent_cancel(luagent *runtime, luagent_id operation
 /* ---- Blocking ---- */
 
 /* Runs until no operation is left but sessions, or until luagent_wakeup. Returns how many are left, or an
- * error. */
+ * error; LUAGENT_CANCELLED if a callback has freed the runtime, as luagent_step does. */
 LUAGENT_API int luagent_run(luagent *runtime);
 
 /* Runs until an operation is done, and returns its status. It must not have ended before this call. */
@@ -184,7 +188,7 @@ LUAGENT_API int luagent_step(luagent *runtime, int budget_ms);
 /* Makes luagent_run return, the next one if none is running, and the descriptor readable. */
 LUAGENT_API void luagent_wakeup(luagent *runtime);
 
-/* Cancels every operation that has been started. The runtime stays usable. */
+/* Cancels every operation that has been started, each at its next wait. The runtime stays usable. */
 LUAGENT_API void luagent_interrupt(luagent *runtime);
 
 #ifdef __cplusplus

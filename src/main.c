@@ -1,5 +1,4 @@
 /* The `luagent` program. It uses nothing but luagent.h. */
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -44,9 +43,6 @@ static void on_done(void *exit_code, luagent_status status, const char *json) {
 }
 
 int main(int argc, char **argv) {
-  /* A standard stream that is closed stays unusable, but its number must not go to anything else. */
-  for (int fd = 0; fd <= STDERR_FILENO; fd++)
-    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0) return 1;
   luagent_use_arena();
   luagent *made = luagent_new();
   if (!made) {

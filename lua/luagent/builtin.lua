@@ -62,9 +62,24 @@ M.aliases = { Task = "Agent", KillShell = "TaskStop" }
 ---@param name string
 ---@return string?
 function M.slip(name)
-  if M.tools[name] or M.aliases[name] or name:find "^mcp__" then return nil end
+  -- LS is gone, but many lists still have it.
+  if M.tools[name] or M.aliases[name] or name == "LS" or name:find "^mcp__" then return nil end
   local meant = require("luagent.names").nearest(name, M.tools, 1)
   return meant and ("there is no tool %s; did you mean %s?"):format(name, meant)
+end
+
+--- Raises for a rule that the CLI would drop, or never match, without a word.
+---@param rules any
+---@param where string
+function M.check_rules(rules, where)
+  require("luagent.typecheck").check(rules, "string[]", where)
+  for _, rule in ipairs(rules) do
+    local name = rule:match "^([%w_.*-]+)%(.*%)$" or rule:match "^[%w_.*-]+$"
+    local problem = not name
+        and ("the CLI would not read %q as one rule, such as Read or Bash(git diff *)"):format(rule)
+      or not name:find "%*" and M.slip(name)
+    if problem then require("luagent.errors").raise("options", "in %s, %s", where, problem) end
+  end
 end
 
 return M

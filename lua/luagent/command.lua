@@ -67,6 +67,12 @@ return function(argv)
 
   -- As in the stock interpreter: the script is at 0, and the program at the lowest index.
   rawset(_G, "arg", table.move(argv, 0, #argv, -at, {}))
+  -- A host's runtime goes on after the command.
+  local ambient = (chosen.mock or chosen.record or chosen.replay) and require("luagent.options").ambient or {}
+  local mock, record, replay = ambient.mock, ambient.record, ambient.replay
+  local _ <close> = task.defer(function()
+    ambient.mock, ambient.record, ambient.replay = mock, record, replay
+  end)
   local script = task.attempt(nil, false, run, chosen)
   if script.ok then return io.stdout:flush() and 0 or 1 end
   complain(failure_text(script))

@@ -7,6 +7,8 @@ local task = require "luagent.task"
 ---@param callback fun()
 ---@return table
 return function(name, callback)
+  local signals = "'sigint'|'sigterm'|'sighup'|'sigwinch'|'sigusr1'|'sigusr2'"
+  require("luagent.typecheck").check(name, signals, "the signal")
   local handle, origin = require("luv").new_signal(), task.current().origin
   local function on_done(done)
     if not done.ok and not done.cancelled then

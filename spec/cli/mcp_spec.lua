@@ -120,3 +120,16 @@ describe("a session's servers", function()
     assert.same({ true, true }, { asked, world:told().is_error })
   end)
 end)
+
+it("a server that takes another's place under the same name has its own tools offered", function()
+  local function server(name)
+    return h.server("x", agent.tool(name, "", {}, function() return "from " .. name end))
+  end
+  local world = h.world { "first", { tool = "mcp__x__new" }, "done" }
+  local session <close> = world:session { mcp_servers = server "old", allowed_tools = { "mcp__x" } }
+  session:run "a"
+  session:mcp_set_servers(server "new")
+  h.eventually(function() return agent.json.encode(session:mcp_status()):find '"new"' end)
+  session:run "b"
+  h.contains(world:told(3).text, "from new")
+end)

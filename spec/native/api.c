@@ -1,6 +1,8 @@
 /* Each promise of luagent.h, against the CLI and the model of the environment. */
 #include <lauxlib.h>
 #include <poll.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -67,7 +69,8 @@ static void check_functions(luagent *runtime) {
            : way == 1 ? luagent_fail(runtime, waiting_call, "no")
                       : luagent_cancel(runtime, id)) == LUAGENT_OK);
     CHECK(luagent_run(runtime) == 0 && last.status == -way && (way || !strcmp(last.json, "7")));
-    CHECK(luagent_answer(runtime, waiting_call, "1") == LUAGENT_CANCELLED);
+    CHECK(luagent_answer(runtime, waiting_call, "1") == LUAGENT_CANCELLED &&
+          strstr(luagent_error(runtime), "nobody"));
   }
 }
 
@@ -97,19 +100,60 @@ static void check_idle(luagent *runtime) {
   luagent_cancel(runtime, busy);
 }
 
+static void check_interrupt(luagent *runtime) {
+  luagent_load_string(runtime, "require('luagent').sleep(100)", NULL, keep_ending, &last);
+  luagent_interrupt(runtime);
+  CHECK(luagent_wait(runtime, luagent_load_string(runtime, "return 1", NULL, NULL, NULL)) == LUAGENT_OK);
+  CHECK(luagent_run(runtime) == 0 && last.status == LUAGENT_CANCELLED);
+}
+
+static void check_command(luagent *runtime) {
+  char *argv[] = {"luagent", "--record", "/no/such/tape", "-e", ""};
+  CHECK(luagent_wait(runtime, luagent_command(runtime, 5, argv, NULL, NULL)) == LUAGENT_OK);
+  CHECK(eval(runtime, "print(require('luagent').run('go').text)") == LUAGENT_OK &&
+        !strcmp(logged, "4 Hello."));
+  CHECK(luagent_command(runtime, 0, NULL, NULL, NULL) == LUAGENT_INVALID);
+}
+
+static void check_tools_beside_a_file(luagent *runtime) {
+  const char *options = "{\"mcp_servers\":\"{}\"}";
+  CHECK(luagent_register_tool(runtime, "t", "", NULL, answer_later, NULL) == LUAGENT_OK);
+  luagent_id session = luagent_session(runtime, options, NULL, NULL);
+  CHECK(luagent_wait(runtime, luagent_session_call(runtime, session, "mcp_status", NULL, keep_ending,
+                                                   &last)) == LUAGENT_OK);
+  CHECK(strstr(last.json, "\"host\""));
+  luagent_cancel(runtime, session);
+  luagent_wait(runtime, session);
+}
+
+static void check_lost_status(luagent *runtime) {
+  signal(SIGCHLD, SIG_IGN);
+  CHECK(eval(runtime, "require('luagent').exec { 'sleep', '0.2' }") == LUAGENT_FAILED &&
+        strstr(last.json, "SIGCHLD"));
+  signal(SIGCHLD, SIG_DFL);
+}
+
 int main(void) {
+  close(STDIN_FILENO);
   luagent *runtime = luagent_new();
   luagent_on_log(runtime, on_log, NULL);
   luagent_interrupt(runtime);
   check_lua(runtime);
   check_functions(runtime);
   check_session(runtime);
+  check_interrupt(runtime);
+  check_command(runtime);
+  check_tools_beside_a_file(runtime);
+  check_lost_status(runtime);
   check_idle(runtime);
 
-  struct ending unfinished = {0};
+  struct ending unfinished = {0}, shielded = {0};
+  luagent_load_string(runtime, "local a = require 'luagent' a.shield(a.host.slow, { a = a.json.array() })",
+                      NULL, keep_ending, &shielded);
+  CHECK(luagent_run(runtime) == 1);
   luagent_query(runtime, "go", NULL, NULL, keep_ending, &unfinished);
   luagent_load_string(runtime, "require('luagent').sleep(0.05)", NULL, free_runtime, runtime);
-  luagent_run(runtime);
+  CHECK(luagent_run(runtime) == LUAGENT_CANCELLED && strstr(shielded.json, "being freed"));
   CHECK(unfinished.count == 1 && unfinished.status == LUAGENT_CANCELLED);
   puts("kept");
 }

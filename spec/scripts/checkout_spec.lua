@@ -151,6 +151,15 @@ describe("fix", function()
     assert.same({ true, "bad\n" }, { p:run({ "fix", "--undo" }).ok, p:read "n.txt" })
   end)
 
+  it("leaves alone a folder that the user has put in place of a file of its own", function()
+    local p = project({ write "config", edit("bad", "good"), "done" }, { ["n.txt"] = "bad\n" })
+    p:run(CHECK)
+    os.remove(p.dir .. "/config")
+    p:write("config/mine", "kept")
+    p:fails(1, "left alone", { "fix", "--undo" })
+    assert.equal("kept", p:read "config/mine")
+  end)
+
   it("does not run beside another in the same project", function()
     local p = project()
     local first = p:start { "fix", "--", "sh", "-c", "touch begun; while [ ! -e end ]; do sleep 0.05; done" }

@@ -30,11 +30,15 @@ describe("options", function()
     refuses("did you mean enabled?", { sandbox = { enable = true } })
     refuses("did you mean denied_domains?", { sandbox = { enabled = true, network = { denyDomains = { "a" } } } })
     refuses("managed_settings.permissions.deny must be", { managed_settings = { permissions = { deny = "Bash" } } })
+    for _, rule in ipairs { "read(.env)", "Read(.env", "Read (.env)" } do
+      refuses("in settings.permissions.deny", { settings = { permissions = { deny = { rule } } } })
+    end
+    refuses("in milliseconds", { mcp_servers = { a = { command = "a", timeout = 30 } } })
     refuses("system_prompt needs path", { system_prompt = { type = "file" } })
     local servers = h.server("u", agent.tool("add", "", {}, print))
     for _, more in ipairs {
       { allowed_tools = { "add" } },
-      { policy = agent.policy { deny = { "mcp__u__ad" } } },
+      { policy = agent.policy { deny = { "add" } } },
       { hooks = { PreToolUse = { matcher = "Bash|add", run = print } } },
     } do
       refuses("did you mean mcp__u__add?", h.merge(more, { mcp_servers = servers }))

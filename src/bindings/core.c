@@ -161,6 +161,7 @@ int core_open(lua_State *L) {
                                        {"busy", l_busy},   {"stir", l_stir}, {"now", l_now},
                                        {NULL, NULL}};
   lua_settop(L, 0);
+  platform_reserve_stdio();
   luaL_requiref(L, "luv", luaopen_luv, 0);
   lua_pop(L, 1);
   push_core(L);

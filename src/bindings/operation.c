@@ -38,7 +38,9 @@ static luagent_id start(luagent *runtime, struct entry entry, struct operation w
   if (runtime->doomed) return runtime_refuse(runtime, LUAGENT_CANCELLED, "the runtime is being freed");
   struct operation *operation = malloc(sizeof *operation);
   if (!operation) return runtime_refuse(runtime, LUAGENT_NO_MEMORY, "not enough memory");
-  if (!runtime->operations) atomic_store(&runtime->interrupted, false); /* it was not meant for this one */
+  /* An interrupt that has not been acted on yet was not meant for this one. */
+  if (!runtime->first_spared && atomic_load(&runtime->interrupted))
+    runtime->first_spared = runtime->last_id + 1;
   *operation = wanted;
   operation->id = entry.id = ++runtime->last_id;
   operation->next = runtime->operations;
@@ -70,6 +72,7 @@ luagent_id luagent_call(luagent *runtime, const char *function, const char *argu
 }
 
 luagent_id luagent_command(luagent *runtime, int argc, char *const *argv, luagent_done_fn done, void *data) {
+  if (!argv) return runtime_refuse(runtime, LUAGENT_INVALID, "argv is NULL");
   return start(runtime, (struct entry){.function = "command", .argc = argc, .argv = argv},
                (struct operation){.done = done, .data = data});
 }
@@ -102,10 +105,14 @@ luagent_id luagent_session_call(luagent *runtime, luagent_id session, const char
                (struct operation){.done = done, .data = data});
 }
 
-/* For what is over when it returns. The Lua function may return a status. */
+/* For what is over when it returns. The Lua function returns a status if an answer comes too late. */
 static luagent_status perform(luagent *runtime, struct entry entry) {
+  runtime->depth++;
   luagent_status status = runtime_enter(runtime, &entry);
-  return status == LUAGENT_OK ? (luagent_status)entry.result : status;
+  if (status == LUAGENT_OK && entry.result)
+    status = runtime_refuse(runtime, (luagent_status)entry.result, "nobody is waiting for that call");
+  runtime_leave(runtime);
+  return status;
 }
 
 luagent_status luagent_cancel(luagent *runtime, luagent_id operation) {

@@ -160,6 +160,7 @@ static void destroy(luagent *runtime) {
 }
 
 luagent *luagent_new(void) {
+  platform_reserve_stdio();
   luagent *runtime = calloc(1, sizeof *runtime);
   if (!runtime || uv_loop_init(&runtime->loop)) {
     free(runtime);
@@ -197,7 +198,9 @@ void luagent_interrupt(luagent *runtime) {
 /* One round of the scheduler. */
 static luagent_status turn(luagent *runtime, bool block) {
   bool interrupted = atomic_exchange(&runtime->interrupted, false);
-  struct entry entry = {.function = interrupted ? "interrupt" : "step", .id = block};
+  struct entry entry = {.function = "step", .id = block};
+  if (interrupted) entry = (struct entry){.function = "interrupt", .id = runtime->first_spared};
+  runtime->first_spared = 0;
   luagent_status status = runtime_enter(runtime, &entry);
   runtime->runnable = interrupted || entry.result || atomic_load(&runtime->interrupted);
   return status;
@@ -225,7 +228,7 @@ static int drive(luagent *runtime, enum until until, int budget_ms) {
     result = turn(runtime, until != UNTIL_BUDGET);
   if (until == UNTIL_BUDGET) atomic_store(&runtime->woken, false);
   if (result == LUAGENT_OK && until != UNTIL_AWAITED)
-    result = runtime->pending;
+    result = runtime->doomed ? LUAGENT_CANCELLED : runtime->pending;
   else if (result == LUAGENT_OK)
     result = runtime->awaited ? LUAGENT_CANCELLED : runtime->awaited_status;
   runtime->awaited = 0;

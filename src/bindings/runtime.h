@@ -26,7 +26,7 @@ struct luagent {
   atomic_bool woken, interrupted;
 
   struct operation *operations;
-  luagent_id last_id;
+  luagent_id last_id, first_spared;
   int pending;
   luagent_id awaited; /* by luagent_wait; 0 once it has ended with `awaited_status` */
   luagent_status awaited_status;

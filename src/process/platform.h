@@ -33,3 +33,6 @@ int platform_scratch_file(bool in_memory);
 
 /* The bytes of memory that a process holds; 0 if that is not known. */
 size_t platform_resident(pid_t pid);
+
+/* A standard stream that is closed stays unusable, but its number goes to nothing else: libuv would abort. */
+void platform_reserve_stdio(void);

@@ -63,6 +63,13 @@ int platform_spawn(const struct spawn_request *request, const int stdio[3], stru
   return -error;
 }
 
+void platform_reserve_stdio(void) {
+  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+    int taken = fcntl(fd, F_GETFD) < 0 ? open("/dev/null", O_RDONLY) : -1;
+    if (taken > STDERR_FILENO) close(taken); /* another thread was quicker */
+  }
+}
+
 bool platform_reap(const struct child *child, bool block, int *code, int *signal) {
   siginfo_t info = {0};
   int failed = 0;

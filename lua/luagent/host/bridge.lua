@@ -54,8 +54,9 @@ local function options_from(text)
     errors.raise("options", "the options are neither a JSON object nor the name of a Lua table")
   end
   local server = (package.loaded["luagent.host.functions"] or {}).server
-  if not (server and server.tools[1]) or type(options.mcp_servers) == "string" then return options end
-  return tables.merge(options, { mcp_servers = tables.merge({ host = server }, options.mcp_servers) })
+  if not (server and server.tools[1]) then return options end
+  local others = require("luagent.options.launch").servers(options.mcp_servers or {}, options.cwd)
+  return tables.merge(options, { mcp_servers = tables.merge({ host = server }, others) })
 end
 
 --- Hands each message of a stream to the host, and returns the last.

@@ -13,6 +13,7 @@ M.server = require("luagent.mcp.server").new { name = "host" }
 ---@type table<integer, { answered: luagent.Signal, done?: boolean, value?: any, problem?: string }>
 local calls = {}
 local last_call = 0
+local abandoned ---@type string?
 
 ---@param name string
 ---@param invoke fun(call: integer, json: string)
@@ -20,6 +21,7 @@ function M.register(name, invoke)
   tool.check_name(name, "a function's name")
   if type(invoke) ~= "function" then error("the function is NULL", 0) end
   M.by_name[name] = function(value)
+    if abandoned then error(abandoned, 0) end
     last_call = last_call + 1
     local id, call = last_call, { answered = {} }
     local _ <close> = task.defer(function() calls[id] = nil end)
@@ -58,6 +60,14 @@ function M.answer(id, text, problem)
   task.notify(call.answered)
   if invalid then error(call.problem, 0) end
   return true
+end
+
+--- Fails every call, now and later: a host that is freeing the runtime answers none.
+function M.abandon()
+  abandoned = "the runtime is being freed"
+  for id in pairs(calls) do
+    M.answer(id, nil, abandoned)
+  end
 end
 
 return M

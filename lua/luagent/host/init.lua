@@ -71,7 +71,8 @@ local function outcome(operation, done, exits)
   local failure = code and { kind = "script", message = "the script exited with " .. code, exit_code = code }
     or errors.data(done.error)
   failure.traceback = not code and done.traceback or nil
-  return not code and done.cancelled and CANCELLED or FAILED, require("luagent.json").encode(failure)
+  return not code and (done.cancelled or errors.is(done.error, "cancelled")) and CANCELLED or FAILED,
+    require("luagent.json").encode(failure)
 end
 
 --- Starts an operation. Its body returns JSON text.
@@ -117,8 +118,12 @@ function M.load_string(id, code, name)
 end
 
 function M.command(id, _, _, _, argv)
-  rawset(_G, "print", print_to_stdout)
-  start(id, function() return tostring(require "luagent.command"(argv)) end, true)
+  start(id, function()
+    local before = print
+    local _ <close> = task.defer(function() rawset(_G, "print", before) end)
+    rawset(_G, "print", print_to_stdout)
+    return tostring(require "luagent.command"(argv))
+  end, true)
 end
 
 --- The bodies of the operations that take and give JSON, loaded when one is first used.
@@ -202,6 +207,8 @@ function M.set_option(_, name, value)
     rawset(_G, "print", value == "log" and print_to_log or print_to_stdout)
   elseif name == "mock" and value then
     require("luagent.mock").install(value)
+  elseif name ~= "print" and name ~= "mock" and name ~= "log_level" then
+    error(("there is no option %s"):format(name), 0)
   elseif not (name == "log_level" and log.set_level(value)) then
     error(("the option %s cannot be %s"):format(name, value), 0)
   end
@@ -213,9 +220,11 @@ function M.step(block)
   return runnable and 1 or 0
 end
 
-function M.interrupt()
-  for _, operation in pairs(operations) do
-    if operation.task then operation.task:cancel(errors.new("cancelled", "interrupted")) end
+---@param first_spared integer The first operation that was started after the interrupt; 0 if none was.
+function M.interrupt(first_spared)
+  for id, operation in pairs(operations) do
+    local meant = first_spared == 0 or id < first_spared
+    if operation.task and meant then operation.task:cancel(errors.new("cancelled", "interrupted")) end
   end
 end
 
@@ -226,7 +235,8 @@ function M.shutdown()
     error,
     "the shutdown took too long"
   )
-  M.interrupt()
+  M.interrupt(0)
+  if package.loaded["luagent.host.functions"] then require("luagent.host.functions").abandon() end
   local root = task.current()
   root.shield = 1
   for child in pairs(root.children or {}) do

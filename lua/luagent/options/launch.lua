@@ -49,18 +49,11 @@ end
 ---@param rules string[]
 ---@return string[]
 local function checked_rules(option, rules)
+  if rules[1] then require("luagent.builtin").check_rules(rules, option) end
   for _, rule in ipairs(rules) do
-    local inside = rule:match "^[%w_.*-]+%((.*)%)$" or rule:match "^[%w_.*-]+()$" and ""
-    if not inside or inside:find "%)[^(]*[, ]" then
-      errors.raise(
-        "options",
-        "%s has %q, which the CLI would not read as one rule, such as Read or Bash(git diff *)",
-        option,
-        rule
-      )
+    if (rule:match "%((.*)%)$" or ""):find "%)[^(]*[, ]" then
+      errors.raise("options", "in %s, the CLI would not read %q as one rule", option, rule)
     end
-    local slip = require("luagent.builtin").slip(rule:match "^[%w_.*-]+")
-    if slip and not rule:find "^[^(]*%*" then errors.raise("options", "in %s, %s", option, slip) end
   end
   return rules
 end
@@ -171,6 +164,13 @@ function M.split_servers(servers)
     pairs(servers --[[@as table<string, any>]])
   do
     if not server.answers then
+      if (server.timeout or 1000) < 1000 then
+        errors.raise(
+          "options",
+          "the timeout of the server %s is in milliseconds, as in .mcp.json, and at least 1000",
+          name
+        )
+      end
       external[name] = wire_record(server)
     elseif server.name == name then
       ours[name] = server
@@ -186,13 +186,21 @@ function M.split_servers(servers)
   return ours, external
 end
 
-function builders.mcp_servers(launch, servers, options)
+--- The `mcp_servers` option as a table, if it names a file.
+---@param servers any
+---@param cwd? string
+---@return table<string, luagent.McpServer>
+function M.servers(servers, cwd)
   if type(servers) == "string" then
-    servers = settings.table_or_file("mcp_servers", servers, options.cwd)
+    servers = settings.table_or_file("mcp_servers", servers, cwd)
     servers = servers.mcpServers or servers
-    typecheck.check(servers, "table<string, luagent.McpServer>", "mcp_servers")
   end
-  local ours, external = M.split_servers(servers)
+  typecheck.check(servers, "table<string, luagent.McpServer>", "mcp_servers")
+  return servers
+end
+
+function builders.mcp_servers(launch, servers, options)
+  local ours, external = M.split_servers(M.servers(servers, options.cwd))
   if next(external) then launch:early("mcpServers", external, "mcp_servers") end
   launch.servers = ours
   if not next(ours) then return end
@@ -204,10 +212,7 @@ function builders.mcp_servers(launch, servers, options)
 end
 
 function builders.managed_settings(launch, managed)
-  -- The CLI would drop these without a word.
-  for _, list in ipairs(type(managed.permissions) == "table" and { "allow", "ask", "deny" } or {}) do
-    typecheck.check(managed.permissions[list] or {}, "string[]", "managed_settings.permissions." .. list)
-  end
+  settings.check_rules(managed, "managed_settings")
   launch:flag("managed-settings-in-initialize", true)
   launch:early("managedSettings", settings.overlay({}, managed), "managed_settings")
 end

@@ -93,13 +93,22 @@ local function from_user(options, env)
   return kept
 end
 
+---@param settings table
+---@param name string
+function M.check_rules(settings, name)
+  for _, list in ipairs(type(settings.permissions) == "table" and { "ask", "deny" } or {}) do
+    require("luagent.builtin").check_rules(settings.permissions[list] or {}, ("%s.permissions.%s"):format(name, list))
+  end
+end
+
 ---@param options luagent.Options
 ---@param env luagent.Env The CLI's environment.
 ---@param required table What the guards need, which wins.
 ---@return table
 function M.build(options, env, required)
-  local settings = M.overlay({}, from_user(options, env))
-  settings = M.overlay(settings, M.table_or_file("settings", options.settings or {}, options.cwd))
+  local own = M.table_or_file("settings", options.settings or {}, options.cwd)
+  M.check_rules(own, "settings")
+  local settings = M.overlay(M.overlay({}, from_user(options, env)), own)
   if options.sandbox then
     local camel_keys = require("luagent.names").camel_keys
     local sandbox = tables.merge({ failIfUnavailable = options.sandbox.enabled }, camel_keys(options.sandbox))

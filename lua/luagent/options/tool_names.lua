@@ -1,7 +1,8 @@
---- Refuses a name, in a rule or a matcher, that is plainly meant for an in-process tool and would never match it.
+--- Finds the names, in rules and matchers, that seem meant for an in-process tool and would never match it.
 local builtin = require "luagent.builtin"
 local errors = require "luagent.errors"
 local events = require "luagent.hooks.events"
+local log = require "luagent.log"
 local names = require "luagent.names"
 local tables = require "luagent.tables"
 
@@ -29,15 +30,12 @@ return function(options, chains, servers)
     for _, name in ipairs(list) do
       local of, short = name:match "^mcp__(.-)__([%w_-]+)$"
       for _, server in pairs(servers) do
-        local meant = not builtin.tools[name] and server.by_name[name] and name
-          or of == server.name
-            and not server.by_name[short]
-            and #short > 1
-            and names.nearest(short, server.by_name, 1)
-        -- A tool that is added later may well differ from one that is there by its number.
-        if meant and not (short or ""):find "%d" then
-          errors.raise("options", "%s has %s; did you mean mcp__%s__%s?", where, name, server.name, meant)
+        if server.by_name[name] and not (builtin.tools[name] or (options.tool_aliases or {})[name]) then
+          errors.raise("options", "%s has %s; did you mean mcp__%s__%s?", where, name, server.name, name)
         end
+        -- It may also be a tool that is added later.
+        local near = of == server.name and not server.by_name[short] and names.nearest(short, server.by_name, 1)
+        if near then log.warn("%s has %s, and that server has only %s", where, name, near) end
       end
     end
   end

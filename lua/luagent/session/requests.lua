@@ -96,8 +96,13 @@ function before.mcp_set_servers(session, fields)
   typecheck.check(fields.servers, "table<string, luagent.McpServer>", "servers")
   local ours, configs = require("luagent.options.launch").split_servers(fields.servers)
   session:wait_ready()
+  local old = tables.merge(session.servers)
   session:attach_servers(ours)
   for name, server in pairs(ours) do
+    -- To the CLI, a server of the same name is the same server.
+    if old[name] and old[name].server ~= server then
+      session.servers[name].client.notify { jsonrpc = "2.0", method = "notifications/tools/list_changed" }
+    end
     configs[name] = tables.merge(server:config(), { type = "sdk", name = name })
   end
   fields.servers = configs
@@ -105,10 +110,16 @@ end
 
 -- A new `env` would replace the one that keeps hooks switched on.
 function before.apply_flag_settings(session, fields)
+  local settings = require "luagent.options.settings"
+  settings.check_rules(fields.settings, "settings")
+  fields.settings = json.copy(fields.settings)
+  for key, value in pairs(fields.settings) do
+    if json.type(value) == "object" then fields.settings[key] = settings.overlay({}, value) end
+  end
   for key, required in pairs(session.guard:required_settings()) do
     local given = fields.settings[key]
     if given ~= nil or (json.nulls(fields.settings) or {})[key] then
-      local kept = require("luagent.options.settings").overlay({ [key] = given }, { [key] = required })
+      local kept = settings.overlay({ [key] = given }, { [key] = required })
       fields.settings = tables.merge(fields.settings, kept)
     end
   end

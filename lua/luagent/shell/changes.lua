@@ -21,7 +21,9 @@ end
 ---@param own luagent.Effect
 ---@param visit fun(other: luagent.Effect, rest: string)
 local function above(index, path, own, visit)
-  for stop in ((next(index) and path or "") .. "/"):gmatch ".()/" do
+  if not (path and next(index)) then return end
+  for position in (path .. "/"):gmatch ".()/" do
+    local stop = position --[[@as integer]]
     for _, other in ipairs(index[path:sub(1, stop - 1)] or {}) do
       if other.by ~= own.by then visit(other, path:sub(stop)) end
     end

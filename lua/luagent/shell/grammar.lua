@@ -63,11 +63,12 @@ local function word_of(pieces)
       word.expansions = word.expansions or piece.variable and expansions
     end
   end
-  word.pattern, word.assigns = table.concat(pieces), (pieces[1] or ""):find "^[%a_][%w_]*%+?=" and true
+  local first = tostring(pieces[1])
+  word.pattern, word.assigns = table.concat(pieces), first:find "^[%a_][%w_]*%+?=" and true
   -- Quotes leave no trace on most characters, but change what a bracket or a ~ beside them means.
   if pieces[2] and word.pattern:find "[[~]" then
     local bare = word.pattern:gsub("\\.", "__")
-    word.splits = word.splits or bare:find "%[" ~= nil or bare:find "^~" and not pieces[1]:find "^~/"
+    word.splits = word.splits or bare:find "%[" ~= nil or bare:find "^~" and not first:find "^~/"
   end
   return word
 end
