@@ -93,10 +93,14 @@ if(LUAGENT_SANITIZE)
   target_sources(luagent_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/spec/native/sanitizers.c>)
 endif()
 
-add_executable(luagent src/main.c)
-target_compile_definitions(luagent PRIVATE _POSIX_C_SOURCE=200809L)
-target_link_libraries(luagent PRIVATE luagent_shared)
-set_target_properties(luagent PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+function(luagent_add_program name)
+  add_executable(${name} ${PROJECT_SOURCE_DIR}/src/main.c)
+  target_compile_definitions(${name} PRIVATE _POSIX_C_SOURCE=200809L)
+  target_link_libraries(${name} PRIVATE luagent_shared)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME luagent ${ARGN})
+endfunction()
+
+luagent_add_program(luagent BUILD_RPATH_USE_ORIGIN ON)
 
 # An optional module is built if its library is there, and loaded when a script first needs it.
 function(luagent_add_module name package)

@@ -9,9 +9,12 @@ endif()
 
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH prefix_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
-set_target_properties(luagent PROPERTIES INSTALL_RPATH "$ORIGIN/${lib_from_bin}")
+# It is linked apart. To change the search path of the build's own on installing, CMake would pad that with empty
+# entries, and so have it load libraries from the working directory.
+luagent_add_program(luagent_installed BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/${lib_from_bin}"
+                    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/to-install)
 
-install(TARGETS luagent)
+install(TARGETS luagent_installed)
 install(TARGETS luagent_shared EXPORT luagent)
 install(TARGETS luagent_lua DESTINATION ${CMAKE_INSTALL_LIBDIR}/lua/5.4)
 install(TARGETS ${module_targets} DESTINATION ${CMAKE_INSTALL_LIBDIR}/luagent)

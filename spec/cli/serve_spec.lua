@@ -214,8 +214,13 @@ end)
 
 it("no file beside an agent file, or in the working directory, passes for a library of ours", function()
   local trap = 'io.open("sprung", "w"):close()'
-  local folder =
-    h.folder { ["lpeg.lua"] = trap, ["luv.lua"] = trap, ["argparse.lua"] = trap, ["own.lua"] = "return { 'Bash(ls)' }" }
+  local folder = h.folder {
+    ["libc.so.6"] = trap,
+    ["lpeg.lua"] = trap,
+    ["luv.lua"] = trap,
+    ["argparse.lua"] = trap,
+    ["own.lua"] = "return { 'Bash(ls)' }",
+  }
   h.write(folder .. "/a.lua", 'return { policy = require("luagent").policy { allow = (require "own"), deny = {} } }')
   local ran = h.program(
     { "hook", "--timeout", "9", "a.lua" },

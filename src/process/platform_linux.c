@@ -36,18 +36,24 @@ static void become(const struct spawn_request *r, const int stdio[3], pid_t pare
   execve(r->file, r->argv, r->env);
 }
 
+static _Noreturn __attribute__((noinline)) void run_child(const struct spawn_request *r, const int stdio[3],
+                                                          pid_t parent, int report) {
+  become(r, stdio, parent);
+  int error = errno;
+  _exit(write(report, &error, sizeof error) < 0 ? 126 : 127);
+}
+
 int platform_spawn(const struct spawn_request *request, const int stdio[3], struct child *child) {
   int report[2], error = 0;
   if (pipe2(report, O_CLOEXEC)) return -errno;
   sigset_t all, outer;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &outer);
-  pid_t parent = getpid(), pid = _Fork();
-  if (pid == 0) {
-    become(request, stdio, parent);
-    error = errno;
-    _exit(write(report[1], &error, sizeof error) < 0 ? 126 : 127);
-  }
+  /* vfork takes no longer for a large host. A child that changes its user must not share our memory. */
+  /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+  pid_t parent = getpid(), pid = request->change_user ? _Fork() : vfork();
+  if (pid == 0) run_child(request, stdio, parent, report[1]);
+  /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
   *child = (struct child){pid, pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0)};
   if (child->exit_fd < 0) error = errno;
   close(report[1]);

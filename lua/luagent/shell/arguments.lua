@@ -204,7 +204,7 @@ return function(name, argv, sink)
     scripts[#scripts + 1] = operands[1]:find "%z%z" and operands[1] or table.remove(operands, 1)
   end
   for _, script in ipairs(program.script and scripts or {}) do
-    if not (words.known(script) and program.script(script)) then
+    if not (words.known(script) and require("luagent.shell.scripts")[program.script](script)) then
       return sink.unknown(("the %s script may do more than print"):format(name))
     end
   end

@@ -1,5 +1,4 @@
 --- What is known about common programs: which files they read and write, and which options make them do more.
-local scripts = require "luagent.shell.scripts"
 
 --- Options are in strings, with spaces between.
 ---@class luagent.Program
@@ -14,7 +13,7 @@ local scripts = require "luagent.shell.scripts"
 ---@field in_order? boolean Its options end at its first operand.
 ---@field removes? boolean It takes its operands away.
 ---@field skips? string The first operand is not a file, unless it has one of these options.
----@field script? fun(text: string): boolean Whether that operand, or the value of such an option, only prints.
+---@field script? "sed"|"awk"|"jq" The language of that operand, or of the value of such an option.
 ---@field second? boolean It writes its second operand.
 ---@field recursive? string|true The options with which it goes into folders.
 ---@field follows? string|true Those with which it follows the links that it meets there.
@@ -64,7 +63,7 @@ define("sort", { operands = "read", valued = "-k -t", output = "-o --output",
 define("uniq", { operands = "read", second = true, valued = "-f -s -w", flags = short "cdDiuz" .. "--count --repeated --unique" })
 define("xxd", { operands = "read", second = true, whole = true, in_order = true, valued = "-l -s -c -g",
   flags = short "pribu" .. "-ps" })
-define("jq", { operands = "read", skips = "", script = scripts.jq, valued = "--indent", pairs = "--arg --argjson",
+define("jq", { operands = "read", skips = "", script = "jq", valued = "--indent", pairs = "--arg --argjson",
   flags = short "rcesnjaSRCM" .. "--raw-output --compact-output --exit-status --slurp --null-input --sort-keys --tab" })
 -- In the CLI's shell grep is ugrep, to which a digit is a depth.
 define("grep, egrep, fgrep", { operands = "read", skips = "-e -f --regexp --file", input = "-f --file",
@@ -84,9 +83,9 @@ define("rg", { operands = "read", skips = "-e -f --regexp --file", input = "-f -
     .. " --no-filename --with-filename --count-matches --stats --pcre2 --multiline-dotall --invert-match --no-line-number"
     .. " --files-without-match --case-sensitive --no-messages --null --text --quiet --trim --column",
   recursive = true, follows = "-L", filters = true })
-define("sed", { operands = "read", skips = "-e --expression", script = scripts.sed, valued = "-e --expression",
+define("sed", { operands = "read", skips = "-e --expression", script = "sed", valued = "-e --expression",
   flags = short "nErsuz" .. "--quiet --regexp-extended", in_place = "-i --in-place" })
-define("awk, gawk, mawk", { operands = "read", skips = "", script = scripts.awk, valued = "-F -v", flags = "",
+define("awk, gawk, mawk", { operands = "read", skips = "", script = "awk", valued = "-F -v", flags = "",
   in_order = true })
 define("touch, tee", { operands = "write" })
 define("rmdir, unlink, shred", { operands = "write", removes = true })
