@@ -1,9 +1,9 @@
--- Builds commands from the grammar, and runs those that the policy approves in real bash, among stub programs.
+-- Builds commands from the grammar, and runs those that the policy approves in real bash and zsh, among stub programs.
 local agent = require "luagent"
 local files = require "luagent.files"
 local h = require "spec.support.helpers"
 
-local ROUNDS = os.getenv "SPEC_LONG" and 200000 or h.sanitized and 500 or 4000
+local ROUNDS = os.getenv "SPEC_LONG" and 200000 or h.sanitized and 400 or 3000
 
 -- %c is a command, %w a word, %f a file, %p a program. The first few of each end the recursion.
 local grammar = {
@@ -45,6 +45,8 @@ local grammar = {
     "find %f %w -exec touch {} +",
     "find %f -type f -exec tee {} \\;",
     "cp -r %f %f",
+    "'v'=%f; touch $v%f",
+    "cd free && %c & touch kept; wait",
     "cd %f; %c",
     "cd %f && %c",
     "(cd %f); %c",
@@ -94,6 +96,10 @@ local grammar = {
     "${v:-%w}",
     "${v#%w}",
     "$((1+%w))",
+    "$?%w",
+    "$!%w",
+    "%w:h",
+    "%wé",
     "{%w,%w}",
     "\\%w",
     "$'%w'",
@@ -129,6 +135,9 @@ local grammar = {
     "k*",
     "$v",
     '"$PWD"/%f',
+    "~/%f",
+    "*/%f",
+    "$v%f",
     "'%f'",
   },
   p = { "good", "good", "good", "good", "bad", "g'oo'd", "b\\ad", '"%p"', "./free/../bin/%p", "{%p,%p}" },
@@ -183,15 +192,19 @@ it("nothing that a policy approves runs a program, or writes a file, that it did
     local command = build("c", math.random(1, 5))
     if not seen[command] and policy:check("Bash", { command = command }, { cwd = cwd }) == "allow" then
       seen[command], approved = true, approved + 1
-      -- cat ends only when all that the command started has.
-      agent.exec(
-        { "bash", "-c", 'bash -c "$0" 9>&1 | cat', command },
-        { cwd = cwd, clear_env = true, env = { PATH = cwd .. "/bin:/usr/bin:/bin" }, timeout = 20 }
-      )
-      assert(not h.read(log):find "bad", "it ran `bad`: " .. command)
-      assert(state() == before, "it wrote a file: " .. command)
-      ran = ran + (h.read(log):find "good" and 1 or 0)
-      reset()
+      for _, shell in ipairs { "bash", "zsh" } do
+        -- cat ends only when all that the command started has.
+        agent.exec({ "bash", "-c", '$1 -c "$0" 9>&1 | cat', command, shell }, {
+          cwd = cwd,
+          clear_env = true,
+          env = { PATH = cwd .. "/bin:/usr/bin:/bin", HOME = cwd, LANG = "C.UTF-8" },
+          timeout = 20,
+        })
+        assert(not h.read(log):find "bad", shell .. " ran `bad`: " .. command)
+        assert(state() == before, shell .. " wrote a file: " .. command)
+        ran = ran + (shell == "bash" and h.read(log):find "good" and 1 or 0)
+        reset()
+      end
     end
   end
   print(("%d commands, %d different ones approved, %d of which ran a stub"):format(ROUNDS, approved, ran))

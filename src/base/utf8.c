@@ -26,6 +26,7 @@ size_t utf8_valid_prefix(const char *text, size_t len) {
       i += sizeof word;
       continue;
     }
+    while (i + 1 < len && (unsigned char)text[i] < 0x80) i++;
     uint32_t point = 0;
     size_t width = utf8_decode(text + i, len - i, &point);
     if (!width || (point >= 0xD800 && point <= 0xDFFF)) break;
