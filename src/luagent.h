@@ -115,9 +115,9 @@ LUAGENT_API luagent_id luagent_load_string(luagent *runtime, const char *code, c
 LUAGENT_API luagent_id luagent_call(luagent *runtime, const char *function, const char *arguments,
                                     luagent_done_fn done, void *data);
 
-/* Does what the `luagent` program does with these arguments, with the standard streams. The value is the exit
- * code. Until it ends, its --mock, --record or --replay, and `print` going to stdout, hold for all
- * operations. */
+/* Does what the `luagent` program does with these arguments, with the standard streams. One runs at a time.
+ * The value is the exit code. Until it ends, its --mock, --record or --replay, and `print` going to stdout,
+ * hold for all operations. */
 LUAGENT_API luagent_id luagent_command(luagent *runtime, int argc, char *const *argv, luagent_done_fn done,
                                        void *data);
 

@@ -86,6 +86,7 @@ function M.resume_deferred(deferred, verdict, options)
   local deadline = core.now() + DEFERRED_SECONDS
   while not (resuming.seen or session.connection.failure) do
     if core.now() >= deadline or stream.ended then
+      if stream.ended then stream:wait() end -- raises what the CLI has to say, if anything
       errors.raise(
         "execution",
         "conversation %s has no deferred call %s any more",

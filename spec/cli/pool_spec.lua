@@ -287,6 +287,21 @@ describe("a pool", function()
     h.contains(pool:run("outer").text, "re: inner")
   end)
 
+  it("runs a job that a hook begins, in a query that is asked while another job is being read", function()
+    local world, inner = h.world(function(request) return request.step == 1 and h.bash "false" or echo(request) end), {}
+    local options, pool = world:options { allowed_tools = { "Bash" } }, nil
+    local function ask(_, ctx)
+      if not ctx.job or ctx.job.prompt == "outer" then table.insert(inner, pool:run("inner").text) end
+    end
+    options.hooks = { PostToolUseFailure = ask }
+    pool = agent.pool(options, { size = 1 })
+    local _ <close> = pool
+    pool:run "outer"
+    local held <close> = pool:query "held"
+    agent.run("beside", options)
+    assert.same({ "re: inner", "re: inner", "re: held" }, { inner[1], inner[2], held:wait().text })
+  end)
+
   it("stops at its budget", function()
     local world = h.world(echo)
     local pool <close> = agent.pool(world:options(), { size = 1, budget = 0.002 })

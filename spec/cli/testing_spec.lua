@@ -178,6 +178,10 @@ describe("the options record and replay", function()
     local world, tape = h.world(function(request) return request.prompt end), h.folder() .. "/tape"
     world:run({ record = tape }, "one")
     world:run({ record = tape }, "two")
+    world:run({ record = tape }, ("%s/a, not x%s/a"):format(world.dir, world.dir))
+    local elsewhere = h.folder()
+    local prompt = ("%s/a, not x%s/a"):format(elsewhere, world.dir)
+    assert.equal(prompt, agent.run(prompt, { replay = tape, cwd = elsewhere }).text)
     assert.same(
       { "two", "one" },
       { agent.run("two", { replay = tape }).text, agent.run("one", { replay = tape }).text }
@@ -187,12 +191,13 @@ describe("the options record and replay", function()
   it("keep credentials out, and give them back to the script's tools", function()
     local env =
       { STRIPE_KEY = "hunter1hunter", DB_PASS = 'hunter"2hunter', DATABASE_URL = "pg://me:hunter3hunter@db/x" }
+    env.API_KEY_2, env.SSHPASS, env.PIN_PASS = "hunter4hunter", "hunter words5words", "12345678"
     local given
     local tool = agent.tool("t", "", {}, function(args) given = args.key end)
     local options = { env = env, mcp_servers = h.server("u", tool), allowed_tools = { "Bash", "mcp__u" } }
     local world = h.world {
-      h.bash "printenv STRIPE_KEY DB_PASS DATABASE_URL",
-      { tool = "mcp__u__t", input = { key = env.DB_PASS } },
+      h.bash "printenv STRIPE_KEY DB_PASS DATABASE_URL API_KEY_2 SSHPASS",
+      { tool = "mcp__u__t", input = { key = env.DB_PASS, count = 12345678 } },
       "done",
     }
     local tape = h.folder() .. "/tape"

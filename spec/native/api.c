@@ -105,11 +105,17 @@ static void check_interrupt(luagent *runtime) {
   luagent_interrupt(runtime);
   CHECK(luagent_wait(runtime, luagent_load_string(runtime, "return 1", NULL, NULL, NULL)) == LUAGENT_OK);
   CHECK(luagent_run(runtime) == 0 && last.status == LUAGENT_CANCELLED);
+  luagent_interrupt(runtime);
+  luagent_id between = luagent_load_string(runtime, "require('luagent').sleep(100)", NULL, NULL, NULL);
+  luagent_interrupt(runtime);
+  CHECK(luagent_wait(runtime, between) == LUAGENT_CANCELLED);
 }
 
 static void check_command(luagent *runtime) {
   char *argv[] = {"luagent", "--record", "/no/such/tape", "-e", ""};
-  CHECK(luagent_wait(runtime, luagent_command(runtime, 5, argv, NULL, NULL)) == LUAGENT_OK);
+  luagent_id command = luagent_command(runtime, 5, argv, NULL, NULL);
+  CHECK(luagent_command(runtime, 5, argv, NULL, NULL) == LUAGENT_INVALID);
+  CHECK(luagent_wait(runtime, command) == LUAGENT_OK);
   CHECK(eval(runtime, "print(require('luagent').run('go').text)") == LUAGENT_OK &&
         !strcmp(logged, "4 Hello."));
   CHECK(luagent_command(runtime, 0, NULL, NULL, NULL) == LUAGENT_INVALID);
@@ -128,8 +134,9 @@ static void check_tools_beside_a_file(luagent *runtime) {
 
 static void check_lost_status(luagent *runtime) {
   signal(SIGCHLD, SIG_IGN);
-  CHECK(eval(runtime, "require('luagent').exec { 'sleep', '0.2' }") == LUAGENT_FAILED &&
-        strstr(last.json, "SIGCHLD"));
+  for (int i = 0; i < 50; i++)
+    CHECK(eval(runtime, "require('luagent').exec { 'true' }") == LUAGENT_FAILED &&
+          strstr(last.json, "SIGCHLD"));
   signal(SIGCHLD, SIG_DFL);
 }
 

@@ -113,6 +113,16 @@ describe("what a program's own options can do:", function()
       git diff -G --no-index -G. conf src/sub
       find Makefile -ok cat -- {} + -name OUT/secret.txt ';'
       find conf -type f -exec jq -R . --arg {} +
+      echo $PWD:F:z:h
+      echo "$x:h:F:z:h"
+      echo ${u:-$PWD[z]}
+      echo "$00[z]"
+      echo "$#0[z]"
+      sed -i s/a/b/ /dev/stdout
+      rm docs/x.md && ls docs/*.md
+      (sleep 1; ls docs/*.md) & rm docs/x.md
+      while true; do ls docs/*.md; rm docs/x.md; done
+      mkdir t; touch t/x; cp -r t/. src/sub && ls src/sub/*
       cat ""=ls]=]
     )
     local dry = agent.policy(require("luagent.policy.presets").changes_nothing)
@@ -155,6 +165,9 @@ describe("what a program's own options can do:", function()
       jq '{include: .include}' Makefile
       git log @{u}..HEAD --since="$when"; date -Iseconds; echo "${PIPESTATUS[0]}"
       ls -la .env*
+      cat docs/*.md | wc -l; rm docs/*.md
+      for f in docs/*.md; do xxd -l64 "$f"; sort "$f" > t && mv t "$f"; done
+      wc -l src/sub/* src/*.c M*; cp Makefile src/sub/b.c; echo "$PWD:/x ${x}:latest" | /usr/bin/tee /dev/stderr
       rm -rf docs/old; mkdir docs/old; cat - Makefile]=]
       )
     end
@@ -217,10 +230,11 @@ describe("what a program's own options can do:", function()
     commands(policy, "allow", "grep x src/a.c\n~/bin/tool x")
     commands(policy, "deny", "grep -r x src/sub\n'~'/bin/tool x\n''~/bin/tool x")
     decides(policy, "deny", "Grep", { path = "src/sub" })
+    commands(agent.policy { allow = { "Read", "Edit(docs/*)", "Bash(cp *)" } }, "deny", "cp -r src/sub docs/new")
     commands(
       agent.policy { allow = { "Read", "Edit(**)", "Bash(gzip *)" }, deny = { "Read(.env)" } },
       "deny",
-      "gzip -rc conf"
+      "gzip -rc conf\ngzip --recursive -c conf"
     )
   end)
 

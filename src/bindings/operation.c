@@ -38,9 +38,6 @@ static luagent_id start(luagent *runtime, struct entry entry, struct operation w
   if (runtime->doomed) return runtime_refuse(runtime, LUAGENT_CANCELLED, "the runtime is being freed");
   struct operation *operation = malloc(sizeof *operation);
   if (!operation) return runtime_refuse(runtime, LUAGENT_NO_MEMORY, "not enough memory");
-  /* An interrupt that has not been acted on yet was not meant for this one. */
-  if (!runtime->first_spared && atomic_load(&runtime->interrupted))
-    runtime->first_spared = runtime->last_id + 1;
   *operation = wanted;
   operation->id = entry.id = ++runtime->last_id;
   operation->next = runtime->operations;

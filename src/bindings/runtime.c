@@ -191,16 +191,15 @@ void luagent_wakeup(luagent *runtime) {
 }
 
 void luagent_interrupt(luagent *runtime) {
-  atomic_store(&runtime->interrupted, true);
+  atomic_store(&runtime->interrupted, atomic_load(&runtime->last_id));
   uv_async_send(&runtime->doorbell);
 }
 
 /* One round of the scheduler. */
 static luagent_status turn(luagent *runtime, bool block) {
-  bool interrupted = atomic_exchange(&runtime->interrupted, false);
-  struct entry entry = {.function = "step", .id = block};
-  if (interrupted) entry = (struct entry){.function = "interrupt", .id = runtime->first_spared};
-  runtime->first_spared = 0;
+  luagent_id interrupted = atomic_exchange(&runtime->interrupted, 0);
+  struct entry entry = {.function = interrupted ? "interrupt" : "step",
+                        .id = interrupted ? interrupted : block};
   luagent_status status = runtime_enter(runtime, &entry);
   runtime->runnable = interrupted || entry.result || atomic_load(&runtime->interrupted);
   return status;

@@ -23,10 +23,10 @@ struct luagent {
   struct heap heap;
   uv_loop_t loop;
   uv_async_t doorbell;
-  atomic_bool woken, interrupted;
+  atomic_bool woken;
+  _Atomic luagent_id last_id, interrupted; /* the operations up to that one are to be cancelled */
 
   struct operation *operations;
-  luagent_id last_id, first_spared;
   int pending;
   luagent_id awaited; /* by luagent_wait; 0 once it has ended with `awaited_status` */
   luagent_status awaited_status;

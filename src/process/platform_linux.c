@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -55,6 +56,9 @@ int platform_spawn(const struct spawn_request *request, const int stdio[3], stru
   if (pid == 0) run_child(request, stdio, parent, report[1]);
   /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
   *child = (struct child){pid, pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0)};
+  /* If the host ignores SIGCHLD, a quick child may be gone already. This stands for its exit. */
+  bool gone = child->exit_fd < 0 && errno == ESRCH;
+  if (gone) child->exit_fd = eventfd(1, EFD_CLOEXEC);
   if (child->exit_fd < 0) error = errno;
   close(report[1]);
   if (!error && read(report[0], &error, sizeof error) < 0) error = errno;
@@ -62,8 +66,8 @@ int platform_spawn(const struct spawn_request *request, const int stdio[3], stru
   close(report[0]);
 
   if (error && pid > 0) {
-    if (error != ESRCH) kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
+    if (!gone) kill(pid, SIGKILL);
+    if (!gone) waitpid(pid, NULL, 0);
     if (child->exit_fd >= 0) close(child->exit_fd);
   }
   return -error;

@@ -23,6 +23,7 @@ local print_to_stdout = print
 
 ---@type table<integer, luagent.Operation>
 local operations = {}
+local last_command = 0
 
 local function print_to_log(...)
   local parts = table.pack(...)
@@ -118,6 +119,8 @@ function M.load_string(id, code, name)
 end
 
 function M.command(id, _, _, _, argv)
+  if operations[last_command] then error("a command is running already", 0) end
+  last_command = id
   start(id, function()
     local before = print
     local _ <close> = task.defer(function() rawset(_G, "print", before) end)
@@ -220,11 +223,10 @@ function M.step(block)
   return runnable and 1 or 0
 end
 
----@param first_spared integer The first operation that was started after the interrupt; 0 if none was.
-function M.interrupt(first_spared)
+---@param last integer The last operation that had been started.
+function M.interrupt(last)
   for id, operation in pairs(operations) do
-    local meant = first_spared == 0 or id < first_spared
-    if operation.task and meant then operation.task:cancel(errors.new("cancelled", "interrupted")) end
+    if operation.task and id <= last then operation.task:cancel(errors.new("cancelled", "interrupted")) end
   end
 end
 
@@ -235,7 +237,7 @@ function M.shutdown()
     error,
     "the shutdown took too long"
   )
-  M.interrupt(0)
+  M.interrupt(math.maxinteger)
   if package.loaded["luagent.host.functions"] then require("luagent.host.functions").abandon() end
   local root = task.current()
   root.shield = 1

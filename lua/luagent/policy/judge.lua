@@ -14,6 +14,7 @@ local M = {}
 ---@field home string
 ---@field session_id? string
 ---@field budget luagent.Budget
+---@field searched table<string, table>
 ---@field links table<string, string|false>
 ---@field approved table<luagent.Effect, luagent.Rule>
 local Case = {}
@@ -85,6 +86,17 @@ local function effects_of(known, input, place)
   return effects
 end
 
+--- Looks through a folder once for each set of patterns, however often a line names it.
+---@param set luagent.PathSet
+---@param folder string
+---@param wanted? luagent.Wanted
+---@return any rule, string? found
+function Case:match_under(set, folder, wanted)
+  local key = ("%p %p %s"):format(set, wanted, folder)
+  self.searched[key] = self.searched[key] or { set:match_under(folder, self.budget, wanted) }
+  return self.searched[key][1], self.searched[key][2]
+end
+
 --- A rule of `rules` that forbids an effect, and what it is about; or nil, nil and a rule that might.
 ---@param rules luagent.Rules
 ---@param effect luagent.Effect
@@ -110,7 +122,7 @@ function Case:forbids(rules, effect)
       for _, set in ipairs { sets[name], not paths.inside(path, self.root) and sets["outside " .. name] or nil } do
         local rule, found = set:match(path), nil
         if not rule and effect.recursive and path == real and (name == access or effect.shows) then
-          rule, found = set:match_under(path, self.budget, effect.wanted)
+          rule, found = self:match_under(set, path, effect.wanted)
         end
         if not rule and effect.from and name == "Edit" then
           rule, found = set:match_under(path, self.budget, nil, effect.from)
@@ -154,7 +166,8 @@ function Case:allows_path(effect)
     local sets = allow.accesses[name] and allow:paths(self.root, self.home) or {}
     real = real or sets[name] and effect.path and paths.real(effect.path, self.links)
     local rule = real and sets[name] and sets[name]:match(real)
-    if rule and (effect.recursive or self.tool == "Grep") and (uv.fs_stat(real) or {}).type == "directory" then
+    local whole = rule and (effect.recursive or self.tool == "Grep") and uv.fs_stat(effect.from or real)
+    if whole and whole.type == "directory" then
       rule = sets[name]:match_whole(real --[[@as string]])
     end
     if
@@ -258,7 +271,7 @@ function M.judge(policy, tool, input, ctx)
     { policy = policy, tool = tool, known = known, root = ctx.root, home = ctx.home, links = {}, approved = {} },
     Case
   )
-  case.session_id, case.budget = ctx.session_id, paths.budget()
+  case.session_id, case.budget, case.searched = ctx.session_id, paths.budget(), {}
   local line = known.runs and input[known.runs] ~= nil and tostring(input[known.runs]) or nil
   local effects = effects_of(known, input, { cwd = ctx.cwd, home = ctx.home, remote = ctx.remote, variables = {} })
   local doubt, asked

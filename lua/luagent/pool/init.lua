@@ -102,15 +102,14 @@ end
 --- which that holds. So the pool has one more, until what this returns is called.
 ---@return fun()?
 function Pool:widen_if_nested()
-  local nested, current = false, task.current()
-  for _, slot in ipairs(self.processes.slots) do
-    nested = nested or slot.state == "lent" and slot.session.connection:waits_for_this_task()
-  end
-  while current and not nested do
-    for resource in pairs(current.owned or {}) do
+  local nested = false
+  for waiter in pairs(require("luagent.session.connection").waiters()) do
+    for _, slot in ipairs(waiter.holds_up and self.processes.slots or {}) do
+      nested = nested or slot.state == "lent" and slot.session.connection == waiter.holds_up
+    end
+    for resource in pairs(waiter.owned or {}) do
       nested = nested or self.reading[resource]
     end
-    current = current.parent
   end
   return nested and self.processes:widen() or nil
 end
@@ -224,7 +223,7 @@ end
 local function flight(pool)
   local running, done, arrived, halted = {}, {}, {}, nil
   local origin, narrow = task.current().origin, pool:widen_if_nested()
-  local holds_up = require("luagent.session.connection").waiting()
+  local asker = task.current()
   return {
     room = pool.settings.size * 2,
     done = done,
@@ -238,7 +237,7 @@ local function flight(pool)
         task.notify(arrived)
       end
       local started = task.start(
-        { origin = origin, on_done = on_done, holds_up = holds_up },
+        { origin = origin, on_done = on_done, asker = asker },
         pool.attempt,
         pool,
         job,

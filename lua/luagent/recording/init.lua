@@ -70,11 +70,29 @@ local function tape_for(mode, path)
   return tape
 end
 
+--- Part of a process's entries, as JSON, as if they had been recorded in another folder, such as another checkout.
+---@param part any
+---@param was? string
+---@param cwd? string
+---@return string
+local function moved(part, was, cwd)
+  local text = json.encode(part)
+  if not (was and cwd) or was == cwd or was == "/" then return text end
+  local pattern, now = json.encode(was):sub(2, -2):gsub("%p", "%%%0") .. "%f[^%w_.-]", json.encode(cwd):sub(2, -2)
+  return (
+    text:gsub("()" .. pattern, function(at)
+      local before = text:sub(math.max(at - 2, 1), at - 1)
+      return (not before:find "[%w_.-]$" or before:find "^\\[nrt]") and now
+    end)
+  )
+end
+
 ---@param entries table[]
+---@param cwd? string
 ---@return string? json
-local function first_prompt(entries)
+local function first_prompt(entries, cwd)
   for _, entry in ipairs(entries) do
-    if entry.sent and entry.sent.type == "user" then return json.encode(entry.sent.message) end
+    if entry.sent and entry.sent.type == "user" then return moved(entry.sent.message, entries[1].cwd, cwd) end
   end
 end
 
@@ -93,11 +111,12 @@ end
 --- The entries of the process to play: the next that began with this prompt, or else the next. Tasks that run side by
 --- side reach their queries in another order when nothing takes time.
 ---@param prompt? string As JSON.
+---@param cwd? string
 ---@return table[]
-function Tape:take(prompt)
+function Tape:take(prompt, cwd)
   local fresh, alike, again
   for number, entries in ipairs(self.processes) do
-    local matches = prompt and first_prompt(entries) == prompt and number or nil
+    local matches = prompt and first_prompt(entries, cwd) == prompt and number or nil
     if self.played[number] then
       again = again or matches
     else
@@ -109,7 +128,9 @@ function Tape:take(prompt)
   end
   local number = alike or not self.held and again or fresh or 0
   self.played[number] = true
-  return self.processes[number] or errors.raise("replay", "the script starts more conversations than %s has", self.path)
+  local entries = self.processes[number]
+    or errors.raise("replay", "the script starts more conversations than %s has", self.path)
+  return entries[1].cwd == cwd and entries or json.decode(moved(entries, entries[1].cwd, cwd))
 end
 
 --- The flags and variables that say what was asked for, without what differs from run to run or by the user's settings.
@@ -141,8 +162,8 @@ function M.deck(session, first)
   local tape = tape_for(options.replay and "replay" or "record", options.replay or options.record --[[@as string]])
   local cwd = require("luv").fs_realpath(options.cwd or ".")
   if options.replay then
-    local entries = tape:take(first and session:redactor():text(json.encode(first.message)))
-    return require "luagent.recording.player"(tape, session, entries, flags_of(session), cwd)
+    local entries = tape:take(first and json.encode(session:redactor():strings(json.copy(first.message))), cwd)
+    return require "luagent.recording.player"(tape, session, entries, flags_of(session))
   end
   tape.count = tape.count + 1
   local number = tape.count

@@ -135,25 +135,12 @@ function Player:finish(anything)
   end
 end
 
---- A recording as if it had been made in another folder, such as another checkout.
----@param entries table[]
----@param cwd? string
----@return table[]
-local function moved_to(entries, cwd)
-  local was = entries[1].cwd
-  if not (was and cwd) or was == cwd or was == "/" then return entries end
-  local pattern, now = json.encode(was):sub(2, -2):gsub("%p", "%%%0") .. "%f[^%w_.-]", json.encode(cwd):sub(2, -2)
-  return json.decode((json.encode(entries):gsub(pattern, function() return now end)))
-end
-
 ---@param tape luagent.Tape
 ---@param session luagent.Session
 ---@param entries table[]
 ---@param flags string[]
----@param cwd? string
 ---@return luagent.Player
-return function(tape, session, entries, flags, cwd)
-  entries = moved_to(entries, cwd)
+return function(tape, session, entries, flags)
   session.id = entries[1].session_id
   return setmetatable(
     { tape = tape, session = session, entries = entries, at = 2, matched = {}, renamed = {}, flags = flags },

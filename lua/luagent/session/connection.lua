@@ -21,7 +21,7 @@ local M = {}
 ---@field calls table<integer, luagent.Task>
 ---@field failure luagent.Error|false Why nothing more can be done.
 ---@field exited? boolean
----@field holds_up? luagent.Connection The one whose peer waits for this one's running query.
+---@field asker? luagent.Task The one that sent its running query.
 local Connection = {}
 Connection.__index = Connection
 
@@ -82,24 +82,24 @@ function handlers.protocol(self, _, why) self:fail(errors.new("protocol", why)) 
 
 function handlers.exit(self) self.exited = true end
 
---- The connection whose peer is waiting for the current task, if there is one.
----@return luagent.Connection?
-function M.waiting()
-  local top = task.current() ---@type any
-  while top.parent do
-    top = top.parent
+--- The tasks that are waiting for the current one, and that one: its parents, and whoever asked the query whose
+--- callback it is.
+---@return table<any, true>
+function M.waiters()
+  local found, each = {}, task.current() ---@type table, any
+  while each and not found[each] do
+    found[each], each = true, each.parent or each.asker or each.holds_up and each.holds_up.asker
   end
-  return top.holds_up
+  return found
 end
 
 --- Whether the peer is waiting for the current task, be it by way of other queries.
 ---@return boolean
 function Connection:waits_for_this_task()
-  local other, seen = M.waiting(), {}
-  while other and other ~= self and not seen[other] do
-    seen[other], other = true, other.holds_up
+  for each in pairs(M.waiters()) do
+    if each.holds_up == self then return true end
   end
-  return other == self
+  return false
 end
 
 --- Records the first reason why the connection is of no more use, and cancels what it was serving.

@@ -80,7 +80,7 @@ return function(session)
       last_stray = result
       return
     end
-    stream.ended, stream.cost, session.active = true, cost, nil
+    stream.ended, stream.cost, session.active, session.connection.asker = true, cost, nil, nil
     session:send_next()
   end
 

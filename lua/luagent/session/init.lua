@@ -136,7 +136,7 @@ function Session:send_next()
   local native, stream = self.connection.native, self.queue[1]
   stream.turn = native:begin_turn()
   if not stream.turn then return end
-  self.active, self.connection.holds_up = table.remove(self.queue, 1), stream.holds_up
+  self.active, self.connection.asker = table.remove(self.queue, 1), stream.asker
   if stream.frame then native:send(stream.frame, stream.uuid) end
   stream.frame = nil
 end
@@ -145,7 +145,7 @@ end
 ---@return luagent.Stream
 function Session:enqueue(fields)
   if self.connection.failure then error(self.connection.failure, 0) end
-  fields.uuid, fields.holds_up = fields.frame and fields.frame.uuid, connections.waiting()
+  fields.uuid, fields.asker = fields.frame and fields.frame.uuid, task.current()
   local stream = streams.new(self, fields)
   table.insert(self.queue, stream)
   self:send_next()

@@ -1,8 +1,10 @@
 --- Answers the requests that the CLI makes of a session.
-local events = require "luagent.hooks.events"
 local json = require "luagent.json"
 local task = require "luagent.task"
 local typecheck = require "luagent.typecheck"
+
+-- The hook events that a running query does not wait for.
+local UNAWAITED = { FileChanged = true, CwdChanged = true, Notification = true, InstructionsLoaded = true }
 
 ---@type table<string, fun(session: luagent.Session, request: table, ctx: table): boolean, any>
 local handlers = {}
@@ -22,8 +24,7 @@ end
 function handlers.hook_callback(session, request, ctx)
   local event = request.input
   event.hook_event_name, ctx.tool_use_id = request.callback_id, event.tool_use_id
-  -- The CLI does not wait for most hooks that only observe.
-  if not (events[request.callback_id] or {}).decides then rawset(task.current(), "holds_up", nil) end
+  if UNAWAITED[request.callback_id] then rawset(task.current(), "holds_up", nil) end
   -- In a pool, the conversation that starts is the next job's, and that is not known yet.
   if request.callback_id == "SessionStart" then ctx.job = nil end
   -- A job's hooks see the same, whether its process is new or has been cleared.

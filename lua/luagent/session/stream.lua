@@ -20,7 +20,7 @@ local OWN_SESSION = "a callback cannot wait for another query of its own session
 ---@field frame? table The message to send.
 ---@field is_command? boolean
 ---@field release? fun(stream: luagent.Stream) Called once, when it is over.
----@field holds_up? luagent.Connection The one whose peer waits for it.
+---@field asker? luagent.Task
 ---@field turn? integer Once it has been sent.
 ---@field ended? boolean The CLI has finished with it, though messages may be unread.
 ---@field over? boolean

@@ -9,11 +9,14 @@ local HIDDEN = "[redacted]"
 -- Members that hold configuration, in which any text may be a credential.
 local opaque = tables.set "env headers args settings effective managedSettings account apiKeyHelper"
 
-local SECRET_ENDINGS = tables.set "key pat pass pwd auth dsn"
+local SECRET_WORDS = tables.set "KEY TOKEN PAT PASS PWD AUTH DSN"
 
 ---@param name any
 ---@return boolean
 local function names_secret(name)
+  for word in (tostring(name):match "^[%u%d]+_[%u%d_]+$" or ""):gmatch "%u+" do
+    if SECRET_WORDS[word] then return true end
+  end
   name = tostring(name):lower()
   return (
     name:find "secret"
@@ -24,7 +27,7 @@ local function names_secret(name)
     or name:find "cookie"
     or name:find "credential"
     or name:find "webhook"
-    or SECRET_ENDINGS[name:match "_(%l+)$" or ""]
+    or name:find "pass$" and name ~= "bypass"
     or name:find "token$" and name ~= "progresstoken"
   ) ~= nil
 end
@@ -46,7 +49,8 @@ end
 local function redact(value, hide, found, name)
   if type(value) == "string" and found then
     learn(found, value:match "^[%w+]+://[^/:@]*:([^/]+)@", name)
-    learn(found, hide and (value:match "^%a+ (%S%S%S%S%S%S%S%S+)$" or value) or nil, name)
+    learn(found, hide and value:match "^%a+ (%S+)$" or nil, name)
+    learn(found, hide and value or nil, name)
   end
   if type(value) == "string" and hide then return HIDDEN end
   if type(value) ~= "table" then return value end
@@ -102,6 +106,16 @@ function Redactor:text(text)
   return (text:gsub("sk%-ant%-[%w_-]+", HIDDEN))
 end
 
+--- Redacts each string of a decoded value, in place.
+---@param value any
+---@return any
+function Redactor:strings(value)
+  for key, member in pairs(type(value) == "table" and value or {}) do
+    value[key] = self:strings(member)
+  end
+  return type(value) == "string" and self:text(value) or value
+end
+
 --- A line of the wire. Configuration travels in the host's requests and their replies, so only those lose
 --- whole members.
 ---@param line string
@@ -113,7 +127,9 @@ function Redactor:line(line, outgoing)
   if frame.type == (outgoing and "control_request" or "control_response") then
     line = json.encode(redact(frame, false))
   end
-  return (self:text(line):gsub("\n$", ""))
+  line = line:gsub("\n$", "")
+  -- Only inside strings: a credential may also read as a number.
+  return self:text(line) == line and line or json.encode(self:strings(json.decode(line)))
 end
 
 return M

@@ -76,7 +76,8 @@ local function split(argv, at, program)
     elseif word:find "^%-%-" then
       add(word:match "^[^=]*", word:match "=(.*)", true)
     elseif program.whole then
-      add(word)
+      local name, digits = word:match "^(%-%a)(%d+)$"
+      add(name or word, digits)
     elseif #word > 4096 then
       problem = watched and "an option is too long" or problem
     else
@@ -180,7 +181,7 @@ return function(name, argv, sink)
       access, how.implied, suffix = "write", true, option.value
     elseif among(option.name, program.output) or sets[program.input][option.name] then
       local use = sets[program.input][option.name] and "read" or "write"
-      sink.file(use, option.value or "", { implied = true })
+      sink.file(use, option.value or "", { implied = true, pours = true })
       sink.file(use, (option.value or ""):match "^=(.*)" or "", { implied = true }) -- as rg and ugrep read -f=FILE
     elseif option.value and not option.valued then
       mention(option.value, sink)
@@ -192,6 +193,7 @@ return function(name, argv, sink)
   how.recursive = how.recursive and not lists or name == "git diff" and compares_folders(operands, sink)
   how.wanted = how.recursive and program.filters and require "luagent.shell.filters"(options) or nil
   how.glances, how.follows, how.removes, how.shows = program.glances, follows, program.removes, program.suffix ~= nil
+  how.pours = name == "tee"
   skips = not lists and skips or nil
 
   local targeted = given["-t"] or given["--target-directory"]
@@ -221,7 +223,7 @@ return function(name, argv, sink)
   if access == "copy" or access == "move" then return transfer(name, operands, given, sink) end
   for i, operand in ipairs(operands) do
     if program.second and i > 1 then
-      sink.file("write", operand, { implied = true })
+      sink.file("write", operand, { implied = true, pours = true })
     elseif access then
       -- git matches patterns itself, at any depth.
       local spec = name == "git rm" and (operand:find "^:" and words.UNKNOWN or operand:match "^([^*?[]*)[*?[]")
@@ -231,7 +233,7 @@ return function(name, argv, sink)
         sink.file("write", operand:match("^(.+)%" .. program.suffix .. "$") or operand .. program.suffix)
       end
     elseif name == "dd" and operand:find "^of=" then
-      sink.file("write", operand:sub(4))
+      sink.file("write", operand:sub(4), { pours = true })
     elseif program.output == "--output" and not words.known(operand) then
       sink.file("read", operand)
     else

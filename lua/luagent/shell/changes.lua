@@ -1,7 +1,10 @@
 --- Links, patterns and folders are looked up as the files are now, and one part of a line may change them for another.
+local files = require "luagent.files"
 local paths = require "luagent.policy.paths"
 local tables = require "luagent.tables"
 local words = require "luagent.shell.words"
+
+local NOBODY = { kind = "run" }
 
 --- Effects by a path of theirs, which is real.
 ---@alias luagent.EffectIndex table<string, luagent.Effect[]>
@@ -28,6 +31,15 @@ local function above(index, path, own, visit)
       if other.by ~= own.by then visit(other, path:sub(stop)) end
     end
   end
+end
+
+--- Where a path's last name is, without following it if it is a link.
+---@param path string
+---@param real fun(path?: string|false): string?
+---@return string?
+local function location(path, real)
+  local folder = real(path:match "^(.*)/[^/]" or "/")
+  return folder and paths.normal(folder .. "/" .. paths.base(path))
 end
 
 --- What is written into a folder that the line copies or moves is written where that lands, too; and a folder that is
@@ -71,8 +83,7 @@ local function doubt_links(effects, real, links)
   for _, effect in ipairs(effects) do
     local index = effect.relinks and made or effect.removes and removed
     if index and effect.path then
-      local folder = real(effect.path:match "^(.*)/[^/]" or "/")
-      enter(index, folder and paths.normal(folder .. "/" .. paths.base(effect.path)), effect)
+      enter(index, location(effect.path --[[@as string]], real), effect)
       enter(index, real(effect.path), effect)
     end
     makers[#makers + 1] = effect.relinks and effect or nil
@@ -88,18 +99,44 @@ local function doubt_links(effects, real, links)
   end
 end
 
+--- Whether a command changes what the pattern of another gives, other than by making one file.
+---@param effects luagent.Effect[]
+---@param place luagent.ShellPlace
+---@param real fun(path?: string|false): string?
+---@param unordered? boolean
+---@return boolean
+local function upsets_patterns(effects, place, real, unordered)
+  local removed, filled, upset = {}, {}, false
+  for _, effect in ipairs(effects) do
+    if effect.removes and effect.path and not effect.from then enter(removed, location(effect.path, real), effect) end
+    if effect.from and files.kind(effect.from) ~= "file" then enter(filled, real(effect.path), effect) end
+  end
+  for _, match in ipairs(next(removed) and place.matched or {}) do
+    above(removed, location(match.path, real), NOBODY, function(remover)
+      local position = remover.by.position or -1
+      upset = upset or position < match.position or unordered == true and position > match.position
+    end)
+  end
+  for folder in pairs(place.scanned or {}) do
+    above(filled, folder, NOBODY, function() upset = true end)
+  end
+  return upset
+end
+
 --- Adds to the effects, and forgets the paths that cannot be trusted. Returns why the line cannot be judged, if so.
 ---@param effects luagent.Effect[]
 ---@param place luagent.ShellPlace
+---@param unordered? boolean Whether its parts may run in another order.
 ---@return string?
-return function(effects, place)
+return function(effects, place, unordered)
   local links = {}
   local function real(path) return path and paths.real(path, links) or nil end
+  if not carry(effects, real) then return "it moves too much about" end
   for _, effect in ipairs(effects) do
     if effect.kind == "write" and effect.path and words.would_match(place, effect.path) then
       return "it makes a file that one of its own patterns would match"
     end
   end
-  if not carry(effects, real) then return "it moves too much about" end
+  if upsets_patterns(effects, place, real, unordered) then return "it changes what one of its own patterns matches" end
   doubt_links(effects, real, links)
 end

@@ -12,12 +12,14 @@ local wrappers = require "luagent.shell.wrappers"
 ---@field argv? string[] What is run; for "set", the assignment and the command that it is for.
 ---@field inert? boolean It needs no rule, though one may forbid it.
 ---@field by? luagent.Effect The command that does this.
+---@field position? integer See luagent.ShellPlace.
 ---@field depth? integer How many wrappers a command is inside.
 ---@field path? string|false Absolute; false if it is not known.
 ---@field recursive? boolean
 ---@field implied? boolean A write that allowing the program does not allow: a redirect, or an option's.
 ---@field perhaps? boolean A write that may not happen, and so needs no rule, though one may forbid it.
 ---@field relinks? boolean It may put links at that path.
+---@field pours? boolean A write into what is at that path, which stays what it is.
 ---@field removes? boolean It may take away what is at that path.
 ---@field shows? boolean A write that reads the files too, and may show them.
 ---@field follows? boolean It would follow links under that path, where there are none now.
@@ -42,6 +44,8 @@ local ANYWHERE, NONE = { [false] = true }, {}
 ---@field budget luagent.Budget
 ---@field repeats integer How much more may be gone through again, for another turn of a loop.
 ---@field bound table<string, true> The variables whose value is being relied on.
+---@field unordered? boolean Its parts may not run in the order in which they are written.
+---@field pipelines integer How many it is inside.
 ---@field rebound? boolean One of them may have been given another value.
 ---@field found table<string|integer, luagent.Found>
 local Walk = {}
@@ -63,6 +67,7 @@ end
 ---@return luagent.Effect
 function Walk:add(effect)
   effect.by = effect.by or self.by
+  self.unordered = self.unordered or effect.removes and self.pipelines > 0
   self.effects[#self.effects + 1] = effect
   return effect
 end
@@ -88,11 +93,12 @@ function Walk:sink(cwd, by)
       -- A program that goes into folders itself takes all that is in one that was found.
       local wanted = not how.recursive and found.wanted or nil
       how = tables.merge(how, { recursive = true, follows = true, shows = not how.recursive or nil })
-      how.wanted, text = wanted, holds_link(found.root, found.wanted) and words.UNKNOWN or found.root
+      if found.linked == nil then found.linked = holds_link(found.root, found.wanted) end
+      how.wanted, text = wanted, found.linked and words.UNKNOWN or found.root
     end
     local path = absolute(text)
     -- Opening /dev/stdin again to write would write the file that it reads.
-    local pours = (how.implied or program == "tee" or program == "dd") and not how.recursive and path ~= "/dev/stdin"
+    local pours = how.pours and path ~= "/dev/stdin"
     if
       paths.streams[path] and (access ~= "write" or pours)
       or text == ""
@@ -194,7 +200,7 @@ function Walk:run(argv, cwd, by)
   if argv[1]:find "^[^/]*=" then return self:unknown "the shell may take its first word for an assignment" end
   self.room = self.room - 1
   if self.room < 0 then return self:unknown "it has too many parts" end
-  local run = self:add { kind = "run", argv = argv, by = by }
+  local run = self:add { kind = "run", argv = argv, by = by, position = self.place.position }
   local name = paths.base(argv[1])
   -- ./env may be any program. It is taken for what it is called, but needs a rule.
   local usual = argv[1] == name or argv[1] == "/bin/" .. name or argv[1] == "/usr/bin/" .. name
@@ -241,6 +247,7 @@ function Walk:run(argv, cwd, by)
     return after, after
   elseif name == "find" then
     for _, command in ipairs(require "luagent.shell.find"(argv, sink, self.found)) do
+      self.unordered = self.unordered or wrappers.shells[paths.base(command.argv[1] or "")]
       self:run(command.argv, not command.moves and cwd, run)
     end
   elseif argv[1] == "cd" or argv[1] == "pushd" or argv[1] == "popd" then
@@ -286,7 +293,7 @@ function Walk:redirect(redirect, folders)
   end
   for cwd in pairs(folders) do
     local names, sink = {}, self:sink(cwd)
-    self.place.cwd = cwd
+    self.place.cwd, self.place.position = cwd, #self.effects
     words.expand(target, self.place, names)
     -- sh takes the name as it is written.
     names[#names + 1] = target.pattern:find "[*?[{]" and target.pattern:gsub("\\(.)", "%1") or nil
@@ -296,7 +303,7 @@ function Walk:redirect(redirect, folders)
       end
       if operator:find "^<" and sink.kind(name .. "/.") == "directory" then self:unknown "it reads from a folder" end
       if operator:find "^<" then sink.file("read", name) end
-      if operator:find ">" then sink.file("write", name, { implied = true }) end
+      if operator:find ">" then sink.file("write", name, { implied = true, pours = true }) end
     end
   end
 end
@@ -316,7 +323,7 @@ function kinds.simple(walk, node, folders)
   local ok, failed
   for cwd in pairs(folders) do
     local argv, assignments = {}, {}
-    walk.place.cwd = cwd
+    walk.place.cwd, walk.place.position, walk.place.among_many = cwd, #walk.effects, nil
     for _, item in ipairs(node) do
       if item.pattern and (not argv[1] or argv[1] == "export") and words.assignment(item, walk.place) then
         table.insert(argv[1] and argv or assignments, table.concat({ words.assignment(item, walk.place) }, "="))
@@ -343,6 +350,7 @@ function kinds.list(walk, node, folders)
       local before = either(ok, failed)
       ok, failed = walk:node(item, before)
       if node[i + 1] == "&" then
+        walk.unordered = true
         -- zsh puts only the last pipeline of a chain in the background.
         ok = item[2] and either(before, either(ok, failed)) or before
         failed, walk.bound, walk.place.variables = ok, bound, variables
@@ -370,10 +378,12 @@ function kinds.chain(walk, node, folders)
 end
 
 function kinds.pipeline(walk, node, folders)
-  local ok, failed
+  local outer, ok, failed = walk.pipelines, nil, nil
+  walk.pipelines = outer + (node[2] and 1 or 0)
   for _, command in ipairs(node) do
     ok, failed = walk:node(command, folders)
   end
+  walk.pipelines = outer
   -- zsh runs the last command of a pipeline in the shell itself; bash does not.
   if node[2] then
     ok = either(folders, either(ok, failed))
@@ -410,7 +420,7 @@ function Walk:turns(node, folders)
   local values = {}
   for cwd in pairs(folders) do
     local first = #values + 1
-    self.place.cwd = cwd
+    self.place.cwd, self.place.position = cwd, nil
     for i = 1, #node - 1 do
       words.expand(node[i], self.place, values)
     end
@@ -434,7 +444,9 @@ function kinds.loop(walk, node, folders)
     after = either(after, either(walk:node(node[#node], folders)))
     walk.bound, walk.place.variables = bound, variables
   end
-  if not values then after = kinds.branches(walk, node, folders) end
+  if not values then
+    after, walk.unordered = kinds.branches(walk, node, folders), true
+  end
   if after ~= folders then walk:unknown "it changes folder in a loop" end
   return after, after
 end
@@ -462,6 +474,8 @@ local function walk_through(command, place, rebound)
     budget = paths.budget(),
     repeats = MOST_REPEATED,
     bound = {},
+    pipelines = 0,
+    unordered = command:find "[<>]%(" ~= nil,
     rebound = rebound,
     found = {},
   }, Walk)
@@ -476,7 +490,7 @@ return function(command, place)
   local walk = walk_through(command, place)
   for _, effect in ipairs(walk.effects) do
     if effect.kind == "write" then
-      local why = require "luagent.shell.changes"(walk.effects, walk.place)
+      local why = require "luagent.shell.changes"(walk.effects, walk.place, walk.unordered)
       if why then walk:unknown(why) end
       break
     end

@@ -18,6 +18,7 @@ local valued = tables.set [[
 ---@class luagent.Found
 ---@field root string
 ---@field wanted? luagent.Wanted
+---@field linked? boolean Whether it may be a link, once that has been looked up.
 
 ---@class luagent.FindStep
 ---@field name string
@@ -91,7 +92,7 @@ return function(argv, sink, found)
   end
 
   for _, step in ipairs(steps) do
-    if writes[step.name] then sink.file("write", step.value, { implied = true }) end
+    if writes[step.name] then sink.file("write", step.value, { implied = true, pours = true }) end
     local moves = step.name:find "dir$" ~= nil
     for _, root in ipairs(not step.command and {} or (moves or roots[9]) and { words.UNKNOWN } or roots) do
       local mark = ("./%s\1%d"):format(words.UNKNOWN, #found + 1)

@@ -54,8 +54,10 @@ local blank, lines, boundary, closer, name = V "blank", V "lines", V "boundary",
 
 -- To zsh, letters beyond ASCII are part of a name.
 local letters = R("az", "AZ", "__", "\128\255")
-local parameter = letters * (letters + R "09") ^ 0 + S "0123456789@*#?$!-"
-local operand = (1 - S "{}$`'\"\\()<>\n" + "$" * name) ^ 0
+local parameter = letters * (letters + R "09") ^ 0 + R "09" ^ 1 + S "@*#?$!-"
+-- After a name without braces, zsh reads a subscript or modifiers, and evaluates what is in them.
+local bare_end = -(S "[" + "\\\n" + ":" * S "aAcefFghlpPqQrsStuwWx&")
+local operand = (1 - S "{}$`'\"\\()<>\n" + "$" * name * -letters * bare_end) ^ 0
 local braced = "{" * (P "#" ^ -1 * name + parameter - "!") * ((P ":" ^ -1 * S "-+?" + S "#%/^,") * operand) ^ -1 * "}"
 
 local function document_name(quote, allowed) return C(quote) * C(allowed ^ 1) * quote end
@@ -120,11 +122,13 @@ local function rules_with(kit)
     expansion = "$((" * ((R "09" + S " +-*/%") ^ 0 * "))" + refuse "it does arithmetic on variables")
       + "$(pwd)" * Cg(Cc "PWD", "variable")
       + "$" * V "substitution"
-      + "$" * (Cg(name, "variable") * -(S "[\\" + letters) + "{" * Cg(name, "variable") * "}" * -P "\\")
+      + "$" * (Cg(name, "variable") * -("\\" + letters) * bare_end + "{" * Cg(name, "variable") * "}" * -P "\\")
       + "${PIPESTATUS[" * R "09" * "]}"
       + "`" * Cmt(Carg(1) * C((1 - P "`") ^ 0) * expect(P "`", "a closing backtick"), in_backticks)
-      + "$" * (-("#" * (name + S "@*{")) * parameter * -P "[" + braced) * -P "\\\n"
-      + "$" * (S "{[~=^+" + parameter + "\\\n") * refuse "it has an expansion that could run a command",
+      + "$" * (-("#" * (parameter + "{")) * parameter * bare_end + braced * -P "\\\n")
+      + "$"
+        * (S "{[~=^+" + parameter + "\\\n")
+        * refuse "it has an expansion that could run a command; write a plain ${name}",
     substitution = "(" * nest(1) * V "list" * expect(P ")", "a )") * nest(-1),
     document = Ct(((1 - S "\\$`") ^ 1 + "\\" * P(1) + Ct(V "expansion") + 1) ^ 0) / kit.word_of,
   }

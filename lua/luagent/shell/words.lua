@@ -17,7 +17,9 @@ local MOST_WORDS, MOST_ENTRIES = 256, 20000
 ---@field variables table<string, string> Those whose value is known.
 ---@field filled? integer How much text has been put in their place.
 ---@field entries_read? integer
----@field among_many? table<string, true> What a pattern with several matches gave, in an order that is not sure.
+---@field among_many? table<string, true> What the present command's patterns gave, where the order is not sure.
+---@field position? integer How many effects come before the present command; unset for the words of a loop.
+---@field matched? { path: string, position: integer }[] What the patterns of commands gave.
 ---@field scanned? table<string, table<string, string>> By folder, the globs that were matched there, as patterns.
 
 ---@param argument string
@@ -105,9 +107,10 @@ local function expand_glob(pattern, place)
     end
     found, globbed = deeper, globbed or matches ~= nil
   end
-  place.among_many = place.among_many or {}
-  for _, match in ipairs(found[2] and found or {}) do
-    place.among_many[match] = true
+  place.among_many, place.matched = place.among_many or {}, place.matched or {}
+  for _, match in ipairs(place.position and found or {}) do
+    place.among_many[match] = found[2] and true
+    table.insert(place.matched, { path = base .. match, position = place.position })
   end
   return found
 end
