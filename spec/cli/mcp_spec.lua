@@ -133,3 +133,16 @@ it("a server that takes another's place under the same name has its own tools of
   session:run "b"
   h.contains(world:told(3).text, "from new")
 end)
+
+for kind, servers in pairs {
+  ["an in-process"] = h.server("u", agent.tool("now", "", {}, function() return "12:00 UTC" end)),
+  ["an external"] = { u = { command = h.luagent, args = { "mcp", h.root .. "/examples/agent.lua" } } },
+} do
+  it("a deferred call of " .. kind .. " tool runs once it is approved", function()
+    local world = h.world { { tool = "mcp__u__now" }, "done" }
+    local options =
+      world:options { mcp_servers = servers, hooks = { PreToolUse = function() return agent.defer() end } }
+    assert.equal("done", agent.resume_deferred(agent.run("go", options).deferred, agent.allow(), options).text)
+    h.contains(world:told().text, "UTC")
+  end)
+end

@@ -278,6 +278,11 @@ function M.plan(options, guard)
     if value ~= nil and builders[option.name] then builders[option.name](launch, value, options) end
   end
   if next(launch.servers) then require "luagent.options.tool_names"(options, guard.chains, launch.servers) end
+  -- The CLI takes up a deferred call before it connects in-process servers, unless it is told of them this early.
+  for name, server in pairs(guard.resuming and launch.servers or {}) do
+    local config = tables.merge(server:config(), { type = "sdk", name = name })
+    launch:early("mcpServers", tables.merge(launch.initialize.mcpServers, { [name] = config }), "mcp_servers")
+  end
   for name, value in pairs(options.env or {}) do
     if not name:find "^[^=%z]+$" or (value or ""):find("\0", 1, true) then
       errors.raise("options", "env cannot hold %q with that value", name)
