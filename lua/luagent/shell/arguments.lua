@@ -4,7 +4,7 @@ local programs = require "luagent.shell.programs"
 local tables = require "luagent.tables"
 local words = require "luagent.shell.words"
 
---- Is told what a command does. `how` has the fields of an effect. See shell/effects.lua.
+--- Is told what a command does. `how` has the fields of an effect. See shell/walk.lua.
 ---@class luagent.ShellSink
 ---@field file fun(access: string, path: string, how?: table)
 ---@field kind fun(path: string): string? What is there now; "link" is not followed.
