@@ -7,7 +7,7 @@ local M = {}
 ---@class luagent.CommandRule: luagent.Rule
 ---@field words string[]
 ---@field open boolean It ends in a * of its own, which also matches nothing.
----@field pieces string[] The text between its stars.
+---@field pieces? string[] The text between its stars, once it has been needed.
 
 ---@class luagent.CommandSet
 ---@field by_program table<string, luagent.CommandRule[]> Under "*", those whose first word has a star.
@@ -80,19 +80,19 @@ end
 ---@param home? string What ~ stands for.
 ---@return boolean
 function Set:add(text, given, home)
-  local words = words_of((text:gsub(":%*$", " *")))
+  local prefix = text:sub(-2) == ":*"
+  local words = words_of(prefix and text:sub(1, -3) .. " *" or text)
   if not (words and words[1]) then return false end
   for i = 1, home and #words or 0 do
     words[i] = words[i]:gsub("^~%f[/%z]", function() return home end)
   end
-  local rule = { text = given.text, words = words, open = #words > 1 and words[#words] == "*" }
-  rule.pieces = pieces_of(line_of(words))
-  rule.exact = #rule.pieces == 1
+  local open, exact = #words > 1 and words[#words] == "*", not text:find("*", 1, true)
+  local rule = { text = given.text, words = words, open = open, exact = exact }
   local key = words[1]:find "[*=]" and "*" or base(words[1])
   self.by_program[key] = self.by_program[key] or {}
   table.insert(self.by_program[key], rule)
   -- Bash(npm run test:*) is also for test:unit.
-  if #words > 2 and text:find ":%*$" then return self:add(text .. "*", given, home) end
+  if #words > 2 and prefix then return self:add(text .. "*", given, home) end
   return true
 end
 
@@ -100,7 +100,8 @@ end
 ---@param line string
 ---@return boolean
 local function fits(rule, line)
-  local pieces = rule.pieces
+  local pieces = rule.pieces or pieces_of(line_of(rule.words))
+  rule.pieces = pieces
   if rule.exact then return line == pieces[1] end
   if rule.open then line = line .. " " end
   if line:sub(1, #pieces[1]) ~= pieces[1] then return false end

@@ -68,7 +68,9 @@ local function add(self, text)
   elseif tool.runs then
     self.has_commands = true
     self.lines[inside] = not inside:find("*", 1, true) and inside:find "%S" and rule or nil
-    inside = inside:gsub("%f[^%s%z]%${HOME}", "~"):gsub("%f[^%s%z]%$HOME%f[^%w_]", "~")
+    if inside:find("$", 1, true) then
+      inside = inside:gsub("%f[^%s%z]%${HOME}", "~"):gsub("%f[^%s%z]%$HOME%f[^%w_]", "~")
+    end
     -- As it is written, a rule with ~ would also allow what is in a folder of that name.
     local set = not self.strict and inside:find("~", 1, true) and commands.set() or self.plain
     if not (set:add(inside, rule) or self.lines[rule.text:match "%((.*)%)$"]) then
