@@ -56,6 +56,20 @@ describe("a policy", function()
     h.contains(results, "no rule allows reading")
   end)
 
+  it("that is a preset lets a plan reach the person, and does not approve it for them", function()
+    local asked = {}
+    local world = h.call({ tool = "ExitPlanMode" }, {
+      permission_mode = "plan",
+      policy = agent.policy.confined(),
+      can_use_tool = function(name)
+        table.insert(asked, name)
+        return agent.deny "Not yet"
+      end,
+    })
+    assert.same({ "ExitPlanMode" }, asked)
+    h.contains(world:told().text, "Not yet")
+  end)
+
   it("beats a hook's allow, and judges what a hook rewrote", function()
     for _, verdict in ipairs { rewriting "touch x", agent.update_input { command = "touch x" } } do
       local world =

@@ -148,6 +148,10 @@ function Server:config()
   return { timeout = longest and math.ceil(math.min(longest, 1e6) * 1000) + 5000 }
 end
 
+--- What stands for it among the configurations of external servers.
+---@return table
+function Server:entry() return tables.merge(self:config(), { type = "sdk", name = self.name }) end
+
 --- Starts serving a client. Returns the function that stops.
 ---@param client luagent.McpClient
 ---@return fun()

@@ -252,6 +252,11 @@ function M.base_environment(options)
   return env
 end
 
+--- Where the CLI of these options keeps its settings and transcripts.
+---@param options luagent.Options
+---@return string
+function M.config_folder(options) return settings.config_folder(tables.merge(M.base_environment(options), options.env)) end
+
 ---@param options luagent.Options
 ---@param guard luagent.Guard
 ---@return luagent.Launch
@@ -280,8 +285,7 @@ function M.plan(options, guard)
   if next(launch.servers) then require "luagent.options.tool_names"(options, guard.chains, launch.servers) end
   -- The CLI takes up a deferred call before it connects in-process servers, unless it is told of them this early.
   for name, server in pairs(guard.resuming and launch.servers or {}) do
-    local config = tables.merge(server:config(), { type = "sdk", name = name })
-    launch:early("mcpServers", tables.merge(launch.initialize.mcpServers, { [name] = config }), "mcp_servers")
+    launch:early("mcpServers", tables.merge(launch.initialize.mcpServers, { [name] = server:entry() }), "mcp_servers")
   end
   for name, value in pairs(options.env or {}) do
     if not name:find "^[^=%z]+$" or (value or ""):find("\0", 1, true) then

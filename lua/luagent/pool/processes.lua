@@ -44,8 +44,7 @@ end
 local function forget(session)
   local options, transcripts = session.options, require "luagent.transcripts"
   if options.persist_session == false or options.replay then return end
-  local env = tables.merge(require("luagent.options.launch").base_environment(options), options.env)
-  local folder = require("luagent.options.settings").config_folder(env)
+  local folder = require("luagent.options.launch").config_folder(options)
   local function delete_if_empty(where)
     -- Another query may have continued it meanwhile.
     for _, msg in ipairs(transcripts.messages(session.id, where)) do

@@ -50,8 +50,7 @@ function Mirror:restore(options)
     options.resume, options.continue_conversation = newest and newest.session_id, not newest or nil
   end
   if not (options.resume or ""):find "^[%x-]+$" then return end
-  local env = tables.merge(require("luagent.options.launch").base_environment(options), options.env)
-  local here = transcripts.local_store(require("luagent.options.settings").config_folder(env))
+  local here = transcripts.local_store(require("luagent.options.launch").config_folder(options))
   local stored, kept = transcripts.locate(store, options.resume), { project = project, session_id = options.resume }
   stored = stored and { project = stored.project, session_id = options.resume } or kept
   self.projects[options.resume] = stored.project

@@ -103,7 +103,7 @@ function before.mcp_set_servers(session, fields)
     if old[name] and old[name].server ~= server then
       session.servers[name].client.notify { jsonrpc = "2.0", method = "notifications/tools/list_changed" }
     end
-    configs[name] = tables.merge(server:config(), { type = "sdk", name = name })
+    configs[name] = server:entry()
   end
   fields.servers = configs
 end
