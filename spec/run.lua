@@ -19,10 +19,22 @@ local function wanted(path)
   return not filters[1]
 end
 
-local jobs = {}
+local builds, jobs = {}, {}
 for build in arg[1]:gmatch "[^,]+" do
-  for path in agent.exec({ "find", "spec", "-name", "*_spec.lua" }).stdout:gmatch "[^\n]+" do
-    if wanted(path) then jobs[#jobs + 1] = { build = build, path = path, size = uv.fs_stat(path).size } end
+  table.insert(builds, build)
+end
+
+-- A full run has more than one build. It also runs spec/cli on the oldest CLI that works.
+local oldest_cli = os.getenv "SPEC_OLDEST_CLI"
+for path in agent.exec({ "find", "spec", "-name", "*_spec.lua" }).stdout:gmatch "[^\n]+" do
+  local function add(label, build, cli)
+    table.insert(jobs, { label = label, build = build, cli = cli, path = path, size = uv.fs_stat(path).size })
+  end
+  if wanted(path) then
+    for _, build in ipairs(builds) do
+      add(build, build, os.getenv "LUAGENT_CLI")
+    end
+    if builds[2] and path:find "^spec/cli/" then add("oldest CLI", builds[1], oldest_cli) end
   end
 end
 table.sort(jobs, function(a, b) return a.size > b.size end)
@@ -38,7 +50,8 @@ local function run(job)
     TMPDIR = home,
     LANG = "C.UTF-8",
     PATH = os.getenv "PATH",
-    LUAGENT_CLI = os.getenv "LUAGENT_CLI",
+    LUAGENT_CLI = job.cli,
+    SPEC_OLDEST_CLI = oldest_cli,
     LUAGENT_CONFORMANCE = os.getenv "LUAGENT_CONFORMANCE",
     SPEC_BUILD = root .. "/" .. job.build,
     SPEC_LONG = long,
@@ -69,7 +82,7 @@ local function run(job)
   print(
     ("%-4s %-10s %-44s %3s in %.1f s"):format(
       failures > 0 and "FAIL" or "ok",
-      job.build,
+      job.label,
       job.path,
       passed or 0,
       agent.now() - started

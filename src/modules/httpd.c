@@ -1,13 +1,25 @@
 /* luagent.native.httpd: an HTTP server on loopback, for the scripted model. It owns no thread and no loop:
- * Lua watches fd(), calls run() and answers each request when it likes. */
+ * Lua watches its descriptor, calls run() and answers each request when it likes, whole or piece by piece. */
 #include <arpa/inet.h>
 #include <microhttpd.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "modules/module.h"
 
 #define CLASS "luagent.httpd"
+
+enum {
+  PIECE_BYTES = 64 << 10
+};
+
+/* What follows the bytes of a streamed response that are still to be sent. */
+enum ending {
+  ENDING_NOT_YET,
+  ENDING_CLEAN,
+  ENDING_RESET
+};
 
 struct exchange {
   struct exchange *next;
@@ -15,7 +27,10 @@ struct exchange {
   lua_Integer id;
   const char *method, *path; /* libmicrohttpd's */
   struct buffer body;
-  bool waiting, told; /* it is suspended until respond(); Lua has had it */
+  bool suspended;
+  bool told; /* Lua has had the request */
+  struct buffer unsent;
+  enum ending ending;
 };
 
 struct server {
@@ -23,6 +38,11 @@ struct server {
   struct exchange *exchanges;
   lua_Integer last_id;
 };
+
+static void suspend(struct exchange *e) {
+  e->suspended = true;
+  MHD_suspend_connection(e->connection);
+}
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *upload,
@@ -42,8 +62,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
   } else if (e->told) {
     return MHD_NO; /* resumed with no answer: hang up */
   } else {
-    e->waiting = true;
-    MHD_suspend_connection(connection);
+    suspend(e);
   }
   return e->body.failed ? MHD_NO : MHD_YES;
 }
@@ -57,6 +76,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
   while (*link != e) link = &(*link)->next;
   *link = e->next;
   buffer_free(&e->body);
+  buffer_free(&e->unsent);
   free(e);
 }
 
@@ -67,7 +87,8 @@ static struct server *check(lua_State *L) {
 }
 
 static void resume(struct exchange *e) {
-  e->waiting = false;
+  if (!e->suspended) return;
+  e->suspended = false;
   e->told = true;
   MHD_resume_connection(e->connection);
 }
@@ -75,8 +96,10 @@ static void resume(struct exchange *e) {
 static int l_close(lua_State *L) {
   struct server *server = luaL_checkudata(L, 1, CLASS);
   if (!server->daemon) return 0;
-  for (struct exchange *e = server->exchanges; e; e = e->next)
-    if (e->waiting) resume(e);
+  for (struct exchange *e = server->exchanges; e; e = e->next) {
+    e->ending = ENDING_RESET;
+    resume(e);
+  }
   MHD_stop_daemon(server->daemon);
   server->daemon = NULL;
   return 0;
@@ -88,8 +111,10 @@ static int l_listen(lua_State *L) {
   struct server *server = lua_newuserdatauv(L, sizeof *server, 0);
   *server = (struct server){0};
   luaL_setmetatable(L, CLASS);
+  /* Without TURBO, libmicrohttpd would close each connection in good order, even one that is to be reset. */
+  unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO;
   server->daemon =
-      MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
+      MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
                        MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
                        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)256 * 1024, MHD_OPTION_END);
   if (!server->daemon) return luaL_error(L, "cannot listen on the loopback address");
@@ -120,7 +145,7 @@ static int l_run(lua_State *L) {
   lua_Integer n = 0;
   lua_newtable(L);
   for (struct exchange *e = server->exchanges; e; e = e->next) {
-    if (!e->waiting || e->told) continue;
+    if (!e->suspended || e->told) continue;
     e->told = true;
     lua_newtable(L);
     lua_pushinteger(L, e->id);
@@ -137,16 +162,46 @@ static int l_run(lua_State *L) {
   return 1;
 }
 
-/* respond(id, status, headers, body). Call run() afterwards. */
-static int l_respond(lua_State *L) {
+/* The exchange whose id is the first argument; NULL if its client has gone. */
+static struct exchange *find_exchange(lua_State *L) {
   struct exchange *e = check(L)->exchanges;
-  lua_Integer id = luaL_checkinteger(L, 2), status = luaL_checkinteger(L, 3);
-  size_t len = 0;
-  const char *body = luaL_checklstring(L, 5, &len);
-  luaL_checktype(L, 4, LUA_TTABLE);
+  lua_Integer id = luaL_checkinteger(L, 2);
   while (e && e->id != id) e = e->next;
-  if (!e || !e->waiting) return 0;
-  struct MHD_Response *response = MHD_create_response_from_buffer(len, (void *)body, MHD_RESPMEM_MUST_COPY);
+  return e;
+}
+
+static void reset_on_close(const struct exchange *e) {
+  int fd = MHD_get_connection_info(e->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+  struct linger at_once = {.l_onoff = 1, .l_linger = 0};
+  setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+static ssize_t read_piece(void *context, uint64_t position, char *out, size_t room) {
+  (void)position;
+  struct exchange *e = context;
+  if (e->unsent.len) {
+    size_t len = e->unsent.len < room ? e->unsent.len : room;
+    memcpy(out, e->unsent.data, len);
+    buffer_drop_front(&e->unsent, len);
+    return (ssize_t)len;
+  }
+  if (e->ending == ENDING_CLEAN) return MHD_CONTENT_READER_END_OF_STREAM;
+  if (e->ending == ENDING_RESET) return MHD_CONTENT_READER_END_WITH_ERROR;
+  suspend(e);
+  return 0;
+}
+
+/* respond(id, status, headers, body). With no body, send() and finish() give it. Call run() after each. */
+static int l_respond(lua_State *L) {
+  struct exchange *e = find_exchange(L);
+  lua_Integer status = luaL_checkinteger(L, 3);
+  size_t len = 0;
+  const char *body = luaL_optlstring(L, 5, NULL, &len);
+  luaL_checktype(L, 4, LUA_TTABLE);
+  if (!e || !e->suspended) return 0;
+  struct MHD_Response *response =
+      body ? MHD_create_response_from_buffer(len, (void *)body, MHD_RESPMEM_MUST_COPY)
+           : MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, PIECE_BYTES, read_piece, e, NULL);
   if (response) {
     for (lua_pushnil(L); lua_next(L, 4); lua_pop(L, 1))
       if (lua_type(L, -2) == LUA_TSTRING && lua_type(L, -1) == LUA_TSTRING)
@@ -158,9 +213,34 @@ static int l_respond(lua_State *L) {
   return 0;
 }
 
+/* send(id, bytes) adds to a response that has no fixed body. */
+static int l_send(lua_State *L) {
+  struct exchange *e = find_exchange(L);
+  size_t len = 0;
+  const char *bytes = luaL_checklstring(L, 3, &len);
+  if (!e) return 0;
+  buffer_append(&e->unsent, bytes, len);
+  if (e->unsent.failed) return luaL_error(L, "not enough memory");
+  resume(e);
+  return 0;
+}
+
+/* finish(id, "clean" or "reset") ends such a response, once all of it has been sent. */
+static int l_finish(lua_State *L) {
+  static const char *const endings[] = {"clean", "reset", NULL};
+  struct exchange *e = find_exchange(L);
+  bool reset = luaL_checkoption(L, 3, NULL, endings) == 1;
+  if (!e) return 0;
+  e->ending = reset ? ENDING_RESET : ENDING_CLEAN;
+  if (reset) reset_on_close(e);
+  resume(e);
+  return 0;
+}
+
 MODULE_OPEN(httpd) {
-  static const luaL_Reg methods[] = {
-      {"run", l_run}, {"respond", l_respond}, {"close", l_close}, {"__gc", l_close}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"run", l_run},       {"respond", l_respond}, {"send", l_send},
+                                     {"finish", l_finish}, {"close", l_close},     {"__gc", l_close},
+                                     {NULL, NULL}};
   module_define_class(L, CLASS, methods);
   lua_pushcfunction(L, l_listen);
   return 1;

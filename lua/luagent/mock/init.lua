@@ -1,4 +1,6 @@
 --- A scripted model: a Messages API on loopback that the real CLI talks to, with no key and no network.
+local api_rules = require "luagent.claude.api_rules"
+local delivery = require "luagent.mock.delivery"
 local errors = require "luagent.errors"
 local files = require "luagent.files"
 local log = require "luagent.log"
@@ -47,6 +49,8 @@ local function choose(self, request)
   local kind = request.kind
   local scripted = kind == "main" or kind == "subagent"
   if self.settings.keep ~= false then table.insert(scripted and self.requests or self.side_requests, request) end
+  request.refusal = api_rules.request_problem(request.body)
+  if request.refusal then return { status = 400, message = request.refusal } end
   if not scripted then
     return replies.check(self.script.side and self.script.side(request) or side_answers[kind] or "OK")
   end
@@ -65,41 +69,53 @@ local function choose(self, request)
 end
 
 ---@param self luagent.Mock
----@param exchange table
----@return integer, table, string
-local function response_to(self, exchange)
-  if not exchange.path:find "^/v1/messages" then return 404, {}, "" end
+---@param incoming table A request, from the HTTP server.
+---@param exchange luagent.MockExchange
+local function reply_to(self, incoming, exchange)
+  if not incoming.path:find "^/v1/messages" then return exchange.respond(404, {}, "") end
   -- Or the CLI would try again, take the next reply, and hide a failed assertion.
   if self.failure then error(self.failure, 0) end
-  local request = read_request(exchange)
+  local request = read_request(incoming)
   local reply = choose(self, request)
   if reply.delay then task.sleep(reply.delay) end
-  return replies.render(reply, request)
+  delivery.send(exchange, reply, request)
 end
 
 local answer
 
+--- Lets the server do its I/O, and starts a task for each request that has come.
 ---@param self luagent.Mock
-local function serve(self)
-  for _, exchange in ipairs(self.server:run()) do
+local function run_server(self)
+  for _, incoming in ipairs(self.server:run()) do
     local function on_done(done) self.answering[done] = nil end
-    self.answering[task.start({ on_done = on_done }, task.later, answer, self, exchange)] = true
+    local answering = task.start({ on_done = on_done }, task.later, answer, self, incoming)
+    self.answering[answering] = true
   end
 end
 
 ---@param self luagent.Mock
----@param exchange table
-function answer(self, exchange)
-  local attempt = task.attempt(nil, false, response_to, self, exchange)
-  if attempt.ok then
-    self.server:respond(exchange.id, attempt:await())
-  else
-    self.failure = errors.text(attempt.error)
-    local message = "The scripted model failed: " .. self.failure
-    log.debug("%s\n%s", message, attempt.traceback or "")
-    self.server:respond(exchange.id, replies.render({ status = 400, message = message }, exchange))
+---@param id integer
+---@return luagent.MockExchange
+local function exchange_of(self, id)
+  local function bind(method)
+    return function(...)
+      self.server[method](self.server, id, ...)
+      run_server(self)
+    end
   end
-  serve(self)
+  return { respond = bind "respond", send = bind "send", finish = bind "finish" }
+end
+
+---@param self luagent.Mock
+---@param incoming table
+function answer(self, incoming)
+  local exchange = exchange_of(self, incoming.id)
+  local attempt = task.attempt(nil, false, reply_to, self, incoming, exchange)
+  if attempt.ok then return end
+  self.failure = errors.text(attempt.error)
+  local message = "The scripted model failed: " .. self.failure
+  log.debug("%s\n%s", message, attempt.traceback or "")
+  delivery.send(exchange, { status = 400, message = message }, incoming)
 end
 
 --- Starts a scripted model. It is closed when the current task ends, unless it is `detached`.
@@ -137,7 +153,7 @@ function M.start(script, settings)
     self.env[name] = os.getenv(name)
   end
   self.poll = uv.new_poll(fd)
-  self.poll:start("r", function() serve(self) end)
+  self.poll:start("r", function() run_server(self) end)
   self.disown = settings.detached and function() end or task.own(self)
   return self
 end

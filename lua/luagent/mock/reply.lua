@@ -1,4 +1,4 @@
---- A scripted reply, as the HTTP response of the Messages API.
+--- A scripted reply: its fields, and the message and events that the Messages API would send for it.
 local core = require "luagent.core"
 local json = require "luagent.json"
 local tables = require "luagent.tables"
@@ -6,8 +6,18 @@ local typecheck = require "luagent.typecheck"
 
 local M = {}
 
+--- Text for one block. A list is streamed piece by piece.
+---@alias luagent.MockText string|string[]
+
+---@class luagent.MockFault
+---@field kind "cut"|"reset"|"stall"|"error"
+---@field after? integer|string How many events come first, or the name of the last that does. None by default.
+---@field seconds? number How long a stall lasts; for ever by default.
+---@field status? integer The HTTP status that an error stands for; 529 by default.
+
 ---@class luagent.MockReply
----@field text? string|string[] A list is streamed piece by piece.
+---@field text? luagent.MockText
+---@field texts? luagent.MockText[] Several text blocks.
 ---@field thinking? string
 ---@field tool? string A tool to call, with `input`.
 ---@field input? table
@@ -18,10 +28,24 @@ local M = {}
 ---@field delay? number Seconds to wait first.
 ---@field usage? table<string, integer>
 ---@field stop_reason? string
+---@field fault? luagent.MockFault What goes wrong while it is sent.
 
 typecheck.named["luagent.MockCall"] = { fields = { tool = "string", input = "table?" } }
+typecheck.named["luagent.MockText"] = { is = "string|string[]" }
+typecheck.named["luagent.MockEvent"] = {
+  is = "'message_start'|'content_block_start'|'content_block_delta'|'content_block_stop'|'message_delta'",
+}
+typecheck.named["luagent.MockFault"] = {
+  fields = {
+    kind = "'cut'|'reset'|'stall'|'error'",
+    after = "luagent.Size|luagent.MockEvent?",
+    seconds = "luagent.Seconds?",
+    status = "integer?",
+  },
+}
 local fields = {
   text = "string|string[]?",
+  texts = "luagent.MockText[]?",
   thinking = "string?",
   tool = "string?",
   input = "table?",
@@ -32,101 +56,139 @@ local fields = {
   delay = "number?",
   usage = "table<string, integer>?",
   stop_reason = "string?",
+  fault = "luagent.MockFault?",
 }
 
 ---@param reply any
 ---@return luagent.MockReply
 function M.check(reply)
   typecheck.check(reply, "string|table", "a scripted reply")
-  return type(reply) == "string" and { text = reply } or typecheck.settings(reply, fields, "a scripted reply")
+  if type(reply) == "string" then return { text = reply } end
+  return typecheck.settings(reply, fields, "a scripted reply")
 end
 
 local error_types = {
   [400] = "invalid_request_error",
   [401] = "authentication_error",
+  [402] = "billing_error",
   [403] = "permission_error",
   [404] = "not_found_error",
+  [413] = "request_too_large",
   [429] = "rate_limit_error",
   [529] = "overloaded_error",
 }
+
+--- The body of an HTTP error, which is also the event for an error in mid-stream.
+---@param status integer
+---@param message? string
+---@return table
+function M.error(status, message)
+  return { type = "error", error = { type = error_types[status] or "api_error", message = message or "A scripted error" } }
+end
 
 ---@param prefix string
 ---@return string
 local function new_id(prefix) return prefix .. core.uuid():gsub("-", ""):sub(1, 24) end
 
---- Each block as it ends up, as it starts, and the deltas between.
----@param reply luagent.MockReply
----@return { whole: table, start: table, deltas: table[] }[]
-local function content_of(reply)
-  local content = {}
-  local function add(whole, empty, deltas)
-    content[#content + 1] = { whole = whole, start = tables.merge(whole, empty), deltas = deltas }
-  end
-  if reply.thinking then
-    add(
-      { type = "thinking", thinking = reply.thinking, signature = "scripted" },
-      { thinking = "", signature = "" },
-      { { type = "thinking_delta", thinking = reply.thinking }, { type = "signature_delta", signature = "scripted" } }
-    )
-  end
-  if reply.text then
-    local given = reply.text ---@type any
-    local pieces = type(given) == "table" and given or { given }
-    add(
-      { type = "text", text = table.concat(pieces) },
-      { text = "" },
-      tables.map(pieces, function(piece) return { type = "text_delta", text = piece } end)
-    )
-  end
-  for _, call in ipairs(tables.join({ reply.tool and reply }, reply.tools)) do
-    add(
-      { type = "tool_use", id = new_id "toolu_", name = call.tool, input = call.input or {} },
-      { input = {} },
-      { { type = "input_json_delta", partial_json = json.encode(call.input or {}) } }
-    )
-  end
-  return content
+---@class luagent.MockBlock
+---@field whole table The block as it ends up.
+---@field empty table The members that differ when it starts.
+---@field deltas table[]
+
+---@param thought string
+---@return luagent.MockBlock
+local function thinking_block(thought)
+  return {
+    whole = { type = "thinking", thinking = thought, signature = "scripted" },
+    empty = { thinking = "", signature = "" },
+    deltas = { { type = "thinking_delta", thinking = thought }, { type = "signature_delta", signature = "scripted" } },
+  }
+end
+
+---@param text luagent.MockText
+---@return luagent.MockBlock
+local function text_block(text)
+  local pieces = type(text) == "table" and text or { text }
+  return {
+    whole = { type = "text", text = table.concat(pieces) },
+    empty = { text = "" },
+    deltas = tables.map(pieces, function(piece) return { type = "text_delta", text = piece } end),
+  }
+end
+
+---@param call { tool: string, input?: table }
+---@return luagent.MockBlock
+local function tool_block(call)
+  local input = call.input or {}
+  return {
+    whole = { type = "tool_use", id = new_id "toolu_", name = call.tool, input = input },
+    empty = { input = {} },
+    deltas = { { type = "input_json_delta", partial_json = json.encode(input) } },
+  }
 end
 
 ---@param reply luagent.MockReply
----@param request luagent.MockRequest
----@return integer status, table<string, string> headers, string body
-function M.render(reply, request)
-  local headers = tables.merge({ ["content-type"] = "application/json" }, reply.headers)
-  if reply.status then
-    local detail = { type = error_types[reply.status] or "api_error", message = reply.message or "A scripted error" }
-    return reply.status, headers, json.encode { type = "error", error = detail }
-  end
-  if request.kind == "count_tokens" then return 200, headers, json.encode { input_tokens = #request.raw // 4 } end
+---@return luagent.MockBlock[]
+local function blocks_of(reply)
+  local texts = tables.join({ reply.text }, reply.texts)
+  local calls = tables.join({ reply.tool and reply }, reply.tools)
+  return tables.join(
+    tables.map({ reply.thinking }, thinking_block),
+    tables.map(texts, text_block),
+    tables.map(calls, tool_block)
+  )
+end
 
-  local content = content_of(reply)
-  local stop_reason = reply.stop_reason or (reply.tool or reply.tools) and "tool_use" or "end_turn"
-  local usage = tables.merge({ input_tokens = 100, output_tokens = 20 }, reply.usage)
-  local message = { id = new_id "msg_", type = "message", role = "assistant", model = request.model, usage = usage }
-  if not request.body.stream then
-    message.content, message.stop_reason =
-      json.array(tables.map(content, function(block) return block.whole end)), stop_reason
-    return 200, headers, json.encode(message)
-  end
+---@param reply luagent.MockReply
+---@param model string
+---@return table message Without its content.
+local function envelope(reply, model)
+  local calls_tools = reply.tool or reply.tools
+  return {
+    id = new_id "msg_",
+    type = "message",
+    role = "assistant",
+    model = model,
+    stop_reason = reply.stop_reason or (calls_tools and "tool_use" or "end_turn"),
+    usage = tables.merge({ input_tokens = 100, output_tokens = 20 }, reply.usage),
+  }
+end
 
-  local events = {}
-  local function emit(name, event)
-    event.type = name
-    events[#events + 1] = ("event: %s\ndata: "):format(name) .. json.encode(event) .. "\n\n"
-  end
-  message.content, message.stop_reason = json.array(), json.null
-  emit("message_start", { message = message })
-  for i, block in ipairs(content) do
-    emit("content_block_start", { index = i - 1, content_block = block.start })
+--- The answer to a request that is not streamed.
+---@param reply luagent.MockReply
+---@param model string
+---@return table
+function M.message(reply, model)
+  local message = envelope(reply, model)
+  message.content = json.array(tables.map(blocks_of(reply), function(block) return block.whole end))
+  return message
+end
+
+--- The events of a streamed answer. As in the API, the count of output tokens is only known at the end.
+---@param reply luagent.MockReply
+---@param model string
+---@return table[]
+function M.events(reply, model)
+  local message = envelope(reply, model)
+  local opening = tables.merge(message, {
+    content = json.array(),
+    stop_reason = json.null,
+    usage = tables.merge(message.usage, { output_tokens = 1 }),
+  })
+  local events = { { type = "message_start", message = opening } }
+  for position, block in ipairs(blocks_of(reply)) do
+    local index = position - 1
+    local start = tables.merge(block.whole, block.empty)
+    table.insert(events, { type = "content_block_start", index = index, content_block = start })
     for _, delta in ipairs(block.deltas) do
-      emit("content_block_delta", { index = i - 1, delta = delta })
+      table.insert(events, { type = "content_block_delta", index = index, delta = delta })
     end
-    emit("content_block_stop", { index = i - 1 })
+    table.insert(events, { type = "content_block_stop", index = index })
   end
-  emit("message_delta", { delta = { stop_reason = stop_reason }, usage = { output_tokens = usage.output_tokens } })
-  emit("message_stop", {})
-  headers["content-type"] = "text/event-stream"
-  return 200, headers, table.concat(events)
+  local usage = { output_tokens = message.usage.output_tokens }
+  table.insert(events, { type = "message_delta", delta = { stop_reason = message.stop_reason }, usage = usage })
+  table.insert(events, { type = "message_stop" })
+  return events
 end
 
 return M

@@ -1,4 +1,5 @@
 --- A request to the Messages API, read for a scripted model.
+local blocks = require("luagent.claude.api_rules").blocks
 local json = require "luagent.json"
 local tables = require "luagent.tables"
 
@@ -15,12 +16,7 @@ local tables = require "luagent.tables"
 ---@field body table
 ---@field raw string The body as it was sent.
 ---@field headers table<string, string> With names in lower case.
-
----@param content any
----@return table[]
-local function blocks(content)
-  return type(content) == "string" and { { type = "text", text = content } } or content or {}
-end
+---@field refusal? string Why the API would refuse it. Then it got a 400, and no reply of the script's.
 
 ---@param content any
 ---@return string
