@@ -23,6 +23,18 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -fno-plt
                     $<$<BOOL:${LUAGENT_WERROR}>:-Werror>)
+
+# The keeper is a program that the library holds. It comes before the sanitizers, as it runs in front of every child.
+add_executable(luagent_keeper src/process/keeper/main.c)
+target_compile_definitions(luagent_keeper PRIVATE _GNU_SOURCE)
+target_include_directories(luagent_keeper PRIVATE src)
+target_link_options(luagent_keeper PRIVATE -s)
+add_custom_command(
+  OUTPUT keeper.c
+  COMMAND ${LUAGENT_LUA_PROGRAM} ${PROJECT_SOURCE_DIR}/cmake/embed_keeper.lua keeper.c $<TARGET_FILE:luagent_keeper>
+  DEPENDS cmake/embed_keeper.lua luagent_keeper
+  VERBATIM)
+
 if(LUAGENT_SANITIZE)
   add_compile_options(-fsanitize=${LUAGENT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
   add_link_options(-fsanitize=${LUAGENT_SANITIZE})
@@ -53,7 +65,7 @@ add_custom_command(
 file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/protocol/*.c src/process/*.c src/bindings/*.c)
 set(host_sources src/bindings/runtime.c src/bindings/operation.c)
 list(FILTER core_sources EXCLUDE REGEX "/(runtime|operation|package|lua_module)\\.c$")
-add_library(luagent_core OBJECT ${core_sources} embedded.c)
+add_library(luagent_core OBJECT ${core_sources} embedded.c keeper.c)
 target_link_libraries(luagent_core PRIVATE luagent_flags)
 set(core_libraries ${luv_library} ${LUAGENT_DEPS_LINK_LIBRARIES} m ${CMAKE_DL_LIBS})
 

@@ -56,8 +56,10 @@ for i = 3, #arg do
   file:close()
   local module = path:match "^lua/(.*)%.lua$"
   if module then
+    -- The name of a chunk from a file starts with @, so the watchdog takes no user's file for one of these.
     entry.name = module:gsub("/init$", ""):gsub("/", ".")
-    entry.data = without_names(string.dump(assert(load(entry.data, "@" .. module .. ".lua"))))
+    entry.data =
+      without_names(string.dump(assert(load(entry.data, "=" .. module:gsub("^luagent", "[luagent]") .. ".lua"))))
   end
   entries[#entries + 1] = entry
 end

@@ -17,6 +17,7 @@ local args = agent.args.parse {
   { "--jobs N", "How many rows to run at once: 4, or with --queue 1000.", number = "count" },
   { "--no-retries", "Never begin a row a second time." },
   { "--retry-failed", "Run the rows that the output has as failed again." },
+  { "--wait-for-reset", "At a subscription's usage limit, wait until it resets." },
   { "--queue URL", "Have the workers of redis://HOST/NAME run the rows." },
   { "--json", "Print the totals as JSON." },
 }
@@ -35,7 +36,13 @@ local ok, problem = pcall(agent.batch --[[@as function]], {
   options = not args.queue
       and agent.merge(args.agent and agent.load(args.agent) or agent.batch.plain, { model = args.model })
     or nil,
-  pool = { size = args.jobs, budget = args.budget, queue = args.queue, retries = args.no_retries and 0 or nil },
+  pool = {
+    size = args.jobs,
+    budget = args.budget,
+    queue = args.queue,
+    retries = args.no_retries and 0 or nil,
+    wait_for_reset = args.wait_for_reset,
+  },
   retry_failed = args.retry_failed,
   on_progress = function(now, record)
     tally, bar = now, bar or ui.progress(now.rows, now.done)

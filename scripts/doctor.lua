@@ -4,7 +4,7 @@ local ui = require "luagent.ui"
 
 local args = agent.args.parse {
   name = "doctor",
-  summary = "Check the CLI, its version, the login, and settings that would defeat hooks.",
+  summary = "Check the CLI, its version, the login, the way to the API, and installed hooks.",
   agent = 0.25,
   { "--ping", "Also send the model one short prompt, which shows that the login really works." },
   { "--json", "Print the findings as JSON." },
@@ -20,10 +20,19 @@ local function report(status, name, found, advice)
   table.insert(checks, { status = status, name = name, found = found, advice = advice })
 end
 
----@param version string
----@return string
-local function sortable(version)
-  return (version:gsub("%d+", function(number) return ("%08d"):format(number) end))
+--- Any answer shows that there is a way to the API. The request has no key, and calls no model.
+---@param settings_env table<string, string>
+local function check_route(settings_env)
+  local url = settings_env.ANTHROPIC_BASE_URL or os.getenv "ANTHROPIC_BASE_URL" or "https://api.anthropic.com"
+  if settings_env.HTTPS_PROXY or settings_env.https_proxy or os.getenv "NODE_EXTRA_CA_CERTS" then
+    return report("warning", "model", "the way to the API has not been tried", "Run: luagent doctor --ping")
+  end
+  local reached, problem = pcall(
+    function() return agent.http(url, { method = "HEAD", timeout = 10, redirects = 0 }) end
+  )
+  if reached then return report("ok", "model", "the API can be reached") end
+  local found = agent.is_error(problem) and problem.message or tostring(problem)
+  report("problem", "model", found, "Check the network, the proxy and ANTHROPIC_BASE_URL.")
 end
 
 local function check_cli()
@@ -32,15 +41,12 @@ local function check_cli()
     model = args.model,
     max_budget_usd = args.budget,
     persist_session = false,
+    env = { CLAUDE_CODE_MAX_RETRIES = "1" },
     hooks = { PreToolUse = function() end },
   }
   local session <close> = agent.session(options)
   local version, account = session.info.claude_code_version or "0", session.info.account or {}
-  if sortable(version) < sortable(agent.cli_version) then
-    report("problem", "CLI", ("%s is older than %s"):format(version, agent.cli_version), "Run: claude update")
-  else
-    report("ok", "CLI", ("%s starts and takes hooks; luagent is tested with %s"):format(version, agent.cli_version))
-  end
+  report("ok", "CLI", ("%s starts and takes hooks; luagent needs %s or later"):format(version, agent.cli_version))
   local source = account.apiKeySource
     or account.email
     or account.tokenSource ~= "none" and account.tokenSource
@@ -49,7 +55,22 @@ local function check_cli()
     return report("problem", "login", "there is none", "Run `claude auth login`, or set ANTHROPIC_API_KEY.")
   end
   report("ok", "login", source)
-  if args.ping then report("ok", "model", "it answers, for " .. ui.dollars(session:run("Say OK.").cost_usd)) end
+  local provider = account.apiProvider or "firstParty"
+  if args.ping then
+    local answers, outcome = pcall(session.run, session, "Say OK.") ---@type boolean, any
+    if answers then return report("ok", "model", "it answers, for " .. ui.dollars(outcome.cost_usd)) end
+    report("problem", agent.is_error(outcome, "auth") and "login" or "model", outcome.message)
+  elseif provider == "firstParty" then
+    local mock = session.options.mock
+    check_route(agent.merge(mock and mock.env, (session:get_settings().effective or {}).env))
+  else
+    report(
+      "warning",
+      "model",
+      ("the credentials for %s have not been tried"):format(provider),
+      "Run: luagent doctor --ping"
+    )
+  end
 end
 
 local function is_set(value) return value ~= nil and value ~= "" and value ~= "0" and value ~= "false" end
@@ -78,6 +99,20 @@ local function check_settings(path)
           'Add "onFailure": "block" to it.'
         )
       end
+    end
+  end
+  local commands = {}
+  for _, groups in pairs(settings.hooks or {}) do
+    for _, group in ipairs(groups) do
+      for _, hook in ipairs(group.hooks or {}) do
+        if hook.type == "command" then commands[hook.command] = true end
+      end
+    end
+  end
+  for _, command in ipairs(agent.keys(commands)) do
+    local problem = agent.serve.check(command, path)
+    if problem then
+      report("problem", path, "a hook does not work: " .. problem, "Run `luagent hook --install` again.")
     end
   end
   if #checks == before then report("ok", path, "nothing in it defeats hooks") end

@@ -41,11 +41,13 @@ if action == "list" or action == "search" then
   for _, info in ipairs(agent.sessions.list(agent.merge(where, { dir = not args.all and "." or nil }))) do
     local match = action == "search" and search(info) or nil
     if match or action == "list" then
-      chosen[#chosen + 1], total = agent.merge(info, { match = match }), total + (info.cost_usd or 0)
+      local own_cost = info.cost_usd and info.cost_usd - (info.inherited_cost_usd or 0)
+      table.insert(chosen, agent.merge(info, { match = match }))
+      total = total + (own_cost or 0)
       rows[#rows + 1] = {
         info.session_id:sub(1, 8),
         os.date("%Y-%m-%d %H:%M", info.last_modified // 1),
-        info.cost_usd and ui.dollars(info.cost_usd) or "?",
+        own_cost and ui.dollars(own_cost) or "?",
         match or info.summary,
       }
     end

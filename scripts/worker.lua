@@ -17,6 +17,7 @@ local args = agent.args.parse {
     default = 30,
   },
   { "--no-retries", "Never begin a job a second time." },
+  { "--wait-for-reset", "At a subscription's usage limit, wait until it resets." },
   { "--json", "Print a line of JSON for each job." },
 }
 
@@ -26,6 +27,7 @@ local worker =
     size = args.jobs,
     lease = args.lease,
     budget = args.budget,
+    wait_for_reset = args.wait_for_reset,
     retries = args.no_retries and 0 or nil,
     on_outcome = function(outcome)
       if args.json then

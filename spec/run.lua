@@ -39,6 +39,7 @@ for path in agent.exec({ "find", "spec", "-name", "*_spec.lua" }).stdout:gmatch 
 end
 table.sort(jobs, function(a, b) return a.size > b.size end)
 
+local coverage = files.scratch_folder "coverage"
 local totals = { passed = 0, failed = 0, skipped = 0 }
 
 -- Nothing of the caller's reaches a spec, or the CLI that it starts, but these.
@@ -54,6 +55,7 @@ local function run(job)
     SPEC_OLDEST_CLI = oldest_cli,
     LUAGENT_CONFORMANCE = os.getenv "LUAGENT_CONFORMANCE",
     SPEC_BUILD = root .. "/" .. job.build,
+    SPEC_COVERAGE = coverage .. "/used",
     SPEC_LONG = long,
     FUZZ_SECONDS = os.getenv "FUZZ_SECONDS",
   }
@@ -93,6 +95,9 @@ local function run(job)
 end
 
 agent.map(jobs, run, { limit = math.min(#uv.cpu_info() + 1, 8) })
+local ran_everything = not filters[1] and oldest_cli
+if ran_everything then run { label = "all", build = builds[1], path = "spec/coverage_check.lua" } end
+files.remove(coverage)
 print(
   ("%d passed, %d failed%s"):format(
     totals.passed,

@@ -6,10 +6,14 @@ local json = require "luagent.json"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
 local text = require "luagent.text"
+local uv = require "luv"
 
 local M = {}
 
 local FORMAT, TIMEOUT, OTHERS = 1, 30, tonumber("077", 8)
+
+-- The longest wait for another process's write. After it, the worst that can happen is a blank line.
+local LOCK_SECONDS = 2
 
 ---@class luagent.AuditRecord
 ---@field v integer The version of the format.
@@ -37,6 +41,29 @@ local FORMAT, TIMEOUT, OTHERS = 1, 30, tonumber("077", 8)
 local Audit = {}
 Audit.__index = Audit
 
+--- Opens the log, and makes it private if it is a file.
+---@param path string
+---@return luagent.Appender, boolean is_file
+local function open_log(path)
+  local file = files.appender(path)
+  local stat = uv.fs_fstat(file.fd)
+  if stat.type == "file" and stat.mode & OTHERS ~= 0 then uv.fs_fchmod(file.fd, stat.mode & ~OTHERS) end
+  return file, stat.type == "file"
+end
+
+--- Adds a record to a file, which is opened anew as it may have been rotated or deleted. Without the lock, a record
+--- that another process is still writing would look like one that a crash had cut off.
+---@param path string
+---@param line string
+local function add_to_file(path, line)
+  local file <close> = open_log(path)
+  local deadline = core.now() + LOCK_SECONDS
+  while not core.lock(file.fd) and core.now() < deadline do
+    uv.sleep(1)
+  end
+  file:add(line)
+end
+
 ---@param target string|fun(record: luagent.AuditRecord)
 ---@return luagent.Audit
 function M.open(target)
@@ -45,11 +72,16 @@ function M.open(target)
     self.sink = function(record) task.attempt(TIMEOUT, true, target, json.copy(record)):await() end
     return self
   end
-  local ok, file = pcall(files.appender, target)
+  local path = files.absolute(target)
+  local ok, file, is_file = pcall(open_log, path)
   if not ok then errors.raise("options", "cannot open the audit log: %s", errors.text(file)) end
-  local stat = require("luv").fs_fstat(file.fd)
-  if stat.type == "file" and stat.mode & OTHERS ~= 0 then require("luv").fs_fchmod(file.fd, stat.mode & ~OTHERS) end
-  self.file, self.sink = file, function(record) file:add(json.encode(record) .. "\n") end
+  if is_file then
+    file:close()
+    self.sink = function(record) add_to_file(path, json.encode(record) .. "\n") end
+  else
+    self.file = file -- a pipe's reader would take a close for the end
+    self.sink = function(record) file:add(json.encode(record) .. "\n") end
+  end
   return self
 end
 

@@ -78,6 +78,7 @@ function M.check_rules(rules, where)
     local problem = not name
         and ("the CLI would not read %q as one rule, such as Read or Bash(git diff *)"):format(rule)
       or not name:find "%*" and M.slip(name)
+    if rule:find ":%*%s+%)$" or rule:find "%s:%*%)$" then problem = ("%q has a space beside its :*"):format(rule) end
     if problem then require("luagent.errors").raise("options", "in %s, %s", where, problem) end
   end
 end

@@ -20,7 +20,8 @@ end
 local function run(chosen)
   if chosen.mock then require("luagent.mock").install(chosen.mock) end
   if chosen.record or chosen.replay then require("luagent.recording").install(chosen.record, chosen.replay) end
-  local chunk = chosen.code and assert(load(chosen.code, chosen.name or "=(command line)", "t")) or loader.load(arg[0])
+  local chunk = chosen.code and assert(load(chosen.code, chosen.name or "=(command line)", "t"))
+    or loader.load_script(arg[0])
   chunk(table.unpack(arg))
 end
 
@@ -29,7 +30,7 @@ end
 local function failure_text(script)
   if errors.is(script.error) then return tostring(script.error) end
   return errors.text(script.error)
-    .. (script.traceback and "\n" .. script.traceback:gsub("\n[^\n]*luagent/command.lua.*", "") or "")
+    .. (script.traceback and "\n" .. script.traceback:gsub("\n[^\n]*%[luagent%]/command.lua.*", "") or "")
 end
 
 ---@param argv string[] The program's name is at 0.

@@ -16,6 +16,7 @@ local M = {}
 ---| "budget"
 ---| "structured_output"
 ---| "limit"
+---| "conflict" # the conversation has another writer
 ---| "replay" # the script did something else than was recorded
 ---| "io" # a file, a command or a connection of the script's own
 
@@ -25,6 +26,13 @@ local M = {}
 ---@field result? luagent.Result The failed result, if the CLI sent one.
 ---@field status? integer The HTTP status.
 ---@field retryable? boolean Whether trying again later may work.
+---@field reason? string The CLI's word for an error of the API, such as "billing_error".
+---@field resets_at? number When a subscription's usage limit resets, in seconds since 1970.
+---@field unreachable? boolean The API could not be reached.
+---@field owner? string Whose budget is spent, if not the conversation's.
+---@field session_id? string Of the query that failed.
+---@field cost_usd? number What that query cost.
+---@field version? string Of a CLI that is too old.
 ---@field exit_code? integer
 ---@field signal? integer
 ---@field stderr? string The end of the CLI's stderr.
@@ -47,6 +55,17 @@ end
 ---@param kind luagent.ErrorKind
 ---@param format string
 function M.raise(kind, format, ...) error(M.new(kind, format:format(...)), 0) end
+
+--- The error for a conversation that has another writer.
+---@param id string
+---@return luagent.Error
+function M.conflict(id)
+  local advice = "close that session first, or go on with fork_session"
+  return M.new(
+    "conflict",
+    ("another session is writing conversation %s, or has gone on with it; %s"):format(id, advice)
+  )
+end
 
 ---@param value any
 ---@param kind? luagent.ErrorKind

@@ -97,9 +97,6 @@ local function exec(argv, settings)
     end
     if not code and out == "" and err == "" then task.wait(changed, deadline) end
   end
-  if code < 0 and signal == 0 then
-    errors.raise("io", "the exit status of %s is lost: the host ignores SIGCHLD, or collects every child", argv[1])
-  end
   return {
     ok = code == 0,
     code = signal ~= 0 and 128 + signal or code,

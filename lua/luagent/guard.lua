@@ -16,6 +16,10 @@ local approve ---@type function? Loaded when it is first needed.
 -- The CLI's own limit is only a backstop, for a hook that is stuck inside a C function.
 local BACKSTOP_SECONDS = 10
 
+-- The longest limit that the CLI takes. When its limit on a PostToolUse hook passes, it gives the model the output
+-- that the hook might have replaced; so that limit must never pass, however long the host is stuck or stopped.
+local NO_LIMIT = 2000000
+
 ---@class luagent.Need
 ---@field timeout integer
 ---@field matcher? string
@@ -63,8 +67,6 @@ function M.new(options, gated)
     self.gates = require("luagent.gates").new(options, self.report, place, complete)
   end
   self.audit = options.audit and require("luagent.audit").open(options.audit)
-  local before = self.chains.PreToolUse
-  if before then before.lends = not (before.links[2] or self.gates or self.audit) end
   return self
 end
 
@@ -108,12 +110,23 @@ end
 function Guard:registration()
   local registration = {}
   for name, need in pairs(self:needs()) do
+    if name == "PostToolUse" then need.timeout = NO_LIMIT end
     registration[name] =
       { tables.merge(need, { hookCallbackIds = { name }, onFailure = events[name].gate and "block" or nil }) }
   end
   -- The CLI would race this hook against can_use_tool, so `on_permission` runs it first.
   if self:answers_prompts() and self.options.permission_prompts ~= "none" then registration.PermissionRequest = nil end
   return next(registration) and registration or nil
+end
+
+--- Whether the CLI calls the script's hooks of an event for a tool.
+---@param name string
+---@param tool_name string
+---@return boolean
+function Guard:is_called_for(name, tool_name)
+  local chain = self.chains[name]
+  if not chain then return false end
+  return not (chain.names and chain.names[1]) or tables.set(chain.names)[tool_name] == true
 end
 
 --- Whether the CLI should send us what would prompt a person.
@@ -152,6 +165,28 @@ function Guard:required_settings()
     end
   end
   return needed
+end
+
+--- Settings by which the CLI's sandbox holds the policy's denials of editing.
+---@return table
+function Guard:sandbox_settings()
+  local unwritable = self.options.policy and self.options.policy:unwritable(self.gates.place) or {}
+  return { sandbox = unwritable[1] and { filesystem = { denyWrite = unwritable } } }
+end
+
+--- A command in a skill's text is judged as a call of its tool would be. Nobody can be asked about it.
+---@param event table
+---@param ctx table
+---@param verdict luagent.Verdict
+---@param trail? table[]
+function Guard:decide_skill_command(event, ctx, verdict, trail)
+  local call = tables.merge(event, { hook_event_name = "PreToolUse" })
+  local judged = verdict.behavior ~= "deny" and self:decide(call, ctx, trail) or verdicts.new {}
+  if judged.behavior == "deny" then
+    verdicts.add(verdict, verdicts.make.deny(judged.message))
+  elseif judged.behavior == "ask" or judged.behavior == "defer" or judged.updated_input then
+    verdicts.add(verdict, verdicts.make.deny "A command in a skill's text cannot wait for approval, or be rewritten.")
+  end
 end
 
 --- What follows the PreToolUse hooks.
@@ -211,6 +246,8 @@ function Guard:decide(event, ctx, trail)
   local verdict = chain and chains.run(chain, event, ctx, self.report, trail) or verdicts.new {}
   if name == "PreToolUse" then
     self:decide_call(event, ctx, verdict, trail)
+  elseif name == "PreSkillShellCommand" then
+    self:decide_skill_command(event, ctx, verdict, trail)
   elseif name == "PermissionRequest" then
     self:recheck(event, ctx, verdict, trail)
   elseif name == "UserPromptSubmit" and self.opening and verdict.behavior ~= "deny" then

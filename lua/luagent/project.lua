@@ -93,7 +93,7 @@ end
 ---@param args table
 ---@return luagent.Options
 function M.options(options, args)
-  options = tables.merge(options, { model = args.model, max_budget_usd = args.budget })
+  options = tables.merge(options, { model = args.model, run_budget_usd = args.budget })
   local instructions, prompt = M.instructions(), options.system_prompt
   if not instructions then return options end
   prompt = (type(prompt) == "string" or prompt and prompt[1]) and { prompt = prompt } or tables.merge(prompt)

@@ -8,7 +8,18 @@ local uv = require "luv"
 local M = {}
 
 -- Refusals that a server gets over.
-local passing = require("luagent.tables").set "LOADING OOM BUSY READONLY MISCONF MASTERDOWN"
+local passing = require("luagent.tables").set "LOADING OOM BUSY READONLY MISCONF MASTERDOWN UNBLOCKED"
+
+-- Refusals from a server that has become a replica. Its name may lead to the new primary now, so the connection is
+-- not used again.
+local demoted = require("luagent.tables").set "READONLY MASTERDOWN UNBLOCKED"
+
+local CLUSTER = "it is a node of a Redis Cluster, which luagent does not support; use a single server"
+local NO_RIGHT =
+  "its ACL does not let this user do that; luagent needs scripts, streams, lists, sets and hashes on luagent:*"
+
+--- What to add to a refusal, by how it starts.
+local causes = { MOVED = CLUSTER, ASK = CLUSTER, CROSSSLOT = CLUSTER, CLUSTERDOWN = CLUSTER, NOPERM = NO_RIGHT }
 
 local SILENCE_SECONDS, MOST_LINKS = 15, 8
 
@@ -118,7 +129,7 @@ function Redis:try(words)
   end
   if kind ~= "reply" then return kind, value end
   kind, value = exchange(link, words)
-  sound = kind ~= nil
+  sound = kind == "reply" or kind == "error" and not demoted[value:match "^%u*"]
   return kind, value
 end
 
@@ -133,7 +144,15 @@ function Redis:call(words)
     self.reached = self.reached or kind ~= nil
     if kind == "reply" then return value end
     if kind and not passing[value:match "^%u*"] then
-      errors.raise("io", "Redis at %s refused %s: %s", self.where, words[1], value)
+      local cause = value:find "user executing the script" and NO_RIGHT or causes[value:match "^%u*"]
+      errors.raise(
+        "io",
+        "Redis at %s refused %s: %s%s",
+        self.where,
+        words[1],
+        value,
+        cause and " (" .. cause .. ")" or ""
+      )
     end
     if not self.reached or core.now() - since > self.patience then
       errors.raise("io", "cannot reach Redis at %s: %s", self.where, value)
@@ -177,6 +196,9 @@ function M.open(url, patience)
   end
   if not host or query ~= "" and not query:find "^%?db=%d+$" or (tonumber(port) or 1) > 65535 then
     errors.raise("options", "the Redis URL must look like redis://[[USER]:PASSWORD@]HOST[:PORT]/NAME[?db=N]")
+  end
+  if name:find "^%d+$" and query == "" then
+    errors.raise("options", "in the Redis URL, /%s would be a name, not a database: write /NAME?db=%s", name, name)
   end
   local user, password = (login or ""):match "^([^:]*):?(.*)$"
   password = unescape(password) or os.getenv "LUAGENT_REDIS_PASSWORD"

@@ -1,6 +1,9 @@
 --- `agent.stores`: places to keep transcripts, for `session_store` and `agent.sessions`.
+local core = require "luagent.core"
+local errors = require "luagent.errors"
 local json = require "luagent.json"
 local tables = require "luagent.tables"
+local task = require "luagent.task"
 local typecheck = require "luagent.typecheck"
 
 ---@class luagent.stores
@@ -20,10 +23,28 @@ end
 local Redis = {}
 Redis.__index = Redis
 
--- KEYS: the list, the subpaths, the index, the projects of this id, a mark of this write.
+-- How long a writer that has gone silent keeps a conversation from others.
+local LEASE_SECONDS = 30
+
+-- A hold is a hash with its writer's token and the end of its lease. A writer whose lease has run out keeps the
+-- conversation unless another has taken it meanwhile.
+-- KEYS: the hold. ARGV: the token, the lease in seconds, and "take" or "renew".
+local HOLD = [[
+  local now = tonumber(redis.call("TIME")[1])
+  local token, lease_end = unpack(redis.call("HMGET", KEYS[1], "token", "lease_end"))
+  local is_free = ARGV[3] == "take" and (not token or tonumber(lease_end) < now)
+  if token ~= ARGV[1] and not is_free then return false end
+  redis.call("HSET", KEYS[1], "token", ARGV[1], "lease_end", now + ARGV[2])
+  return redis.call("EXPIRE", KEYS[1], 7 * 24 * 3600)]]
+
+local RELEASE = [[if redis.call("HGET", KEYS[1], "token") == ARGV[1] then redis.call("DEL", KEYS[1]) end]]
+
+-- KEYS: the list, the subpaths, the index, the projects of this id, a mark of this write, the hold.
+-- ARGV: the project, the id, the subpath, the time, the writer's token, and then the lines.
 local APPEND = [[
+  if ARGV[5] ~= "" and redis.call("HGET", KEYS[6], "token") ~= ARGV[5] then return "lost" end
   if not redis.call("SET", KEYS[5], 1, "NX", "EX", 600) then return end
-  for i = 5, #ARGV do redis.call("RPUSH", KEYS[1], ARGV[i]) end
+  for i = 6, #ARGV do redis.call("RPUSH", KEYS[1], ARGV[i]) end
   if ARGV[3] ~= "" then return redis.call("SADD", KEYS[2], ARGV[3]) end
   redis.call("HSET", KEYS[3], ARGV[1] .. "/" .. ARGV[2], ARGV[4])
   redis.call("HSET", KEYS[4], ARGV[1] .. "/" .. ARGV[2], ARGV[4])]]
@@ -40,9 +61,9 @@ function Redis:lines_key(key, subpath) return self:key("lines", json.encode { ke
 --- The same list, tried again after a failure, has the same mark and is not written twice.
 local marks = setmetatable({}, { __mode = "k" })
 
-function Redis:append(key, lines)
+function Redis:append(key, lines, hold)
   if not lines[1] then return end
-  marks[lines] = marks[lines] or require("luagent.core").uuid()
+  marks[lines] = marks[lines] or core.uuid()
   local seconds, microseconds = require("luv").gettimeofday()
   local keys = {
     self:lines_key(key, key.subpath),
@@ -50,16 +71,31 @@ function Redis:append(key, lines)
     self:key "index",
     self:key("id", key.session_id),
     self:key("write", marks[lines], self:lines_key(key, key.subpath)),
+    self:key("hold", key.session_id),
   }
-  self.redis:call(
-    tables.join(
-      { "EVAL", APPEND, 5 },
-      keys,
-      { key.project, key.session_id, key.subpath or "", ("%d.%06d"):format(seconds, microseconds) },
-      lines
-    )
-  )
+  local time = ("%d.%06d"):format(seconds, microseconds)
+  local token = hold and (hold --[[@as table]]).token or ""
+  local arguments = { key.project, key.session_id, key.subpath or "", time, token }
+  local reply = self.redis:call(tables.join({ "EVAL", APPEND, #keys }, keys, arguments, lines))
+  if reply == "lost" then error(errors.conflict(key.session_id), 0) end
   marks[lines] = nil
+end
+
+function Redis:hold(key)
+  local hold_key, token = self:key("hold", key.session_id), core.uuid()
+  local function claim(how) return self.redis:call { "EVAL", HOLD, 1, hold_key, token, LEASE_SECONDS, how } end
+  if not claim "take" then return nil end
+  local renewal = task.start({}, function()
+    repeat
+      task.sleep(LEASE_SECONDS / 4)
+      local reached, kept = pcall(claim, "renew")
+    until reached and not kept
+  end)
+  local function close()
+    renewal:cancel()
+    self.redis:call { "EVAL", RELEASE, 1, hold_key, token }
+  end
+  return { token = token, close = close }
 end
 
 function Redis:load(key)

@@ -17,6 +17,7 @@ local M = {}
 ---@type table<string, luagent.NamedType>
 M.named = {
   any = { test = function() return true end },
+  number = { test = function(v) return type(v) == "number" and v == v end },
   integer = { says = "a whole number", test = function(v) return type(v) == "number" and math.tointeger(v) ~= nil end },
   ["true"] = { test = function(v) return v == true end },
   ["false"] = { test = function(v) return v == false end },

@@ -10,6 +10,7 @@
 ---@field permission_suggestions? luagent.PermissionUpdate[] What the CLI would offer as "always".
 ---@field decision_reason? string
 ---@field blocked_path? string
+---@field auto_mode_unchecked? true Auto mode could not check the call.
 ---@field agent_id? string
 
 ---@class luagent.HookEvent
@@ -60,6 +61,7 @@
 ---@field uuid string
 ---@field session_id string
 ---@field text? string Of an assistant message, a user message or a result.
+---@field starts_answer? true The text before this message is not part of the answer.
 ---@field delta? string A stream event's text.
 ---@field tool_uses { id: string, name: string, input: table }[]
 ---@field tool_results { tool_use_id: string, content: any, is_error?: boolean }[]

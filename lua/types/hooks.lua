@@ -82,6 +82,17 @@
 ---@class luagent.InstructionsLoadedHook: luagent.Hook
 ---@field run luagent.InstructionsLoadedRun
 
+--- Comes when an interrupt has ended the turn.
+---@class luagent.InterruptEvent: luagent.HookEvent
+---@field source string
+---@field reason string
+---@field via string
+
+---@alias luagent.InterruptRun fun(event: luagent.InterruptEvent, ctx: luagent.Context): luagent.HookAnswer
+
+---@class luagent.InterruptHook: luagent.Hook
+---@field run luagent.InterruptRun
+
 --- Comes before the agent's text is shown.
 ---@class luagent.MessageDisplayEvent: luagent.HookEvent
 ---@field turn_id string
@@ -222,6 +233,20 @@
 
 ---@class luagent.PreModelSwitchHook: luagent.Hook
 ---@field run luagent.PreModelSwitchRun
+
+--- Comes before a command in a skill's text runs.
+---@class luagent.PreSkillShellCommandEvent: luagent.HookEvent
+---@field tool_name string
+---@field tool_input table
+---@field tool_use_id string
+---@field command_name string
+---@field command_source string
+---@field invoked_by string
+
+---@alias luagent.PreSkillShellCommandRun fun(event: luagent.PreSkillShellCommandEvent, ctx: luagent.Context): luagent.HookAnswer
+
+---@class luagent.PreSkillShellCommandHook: luagent.Hook
+---@field run luagent.PreSkillShellCommandRun
 
 --- Comes before a tool call is decided.
 ---@class luagent.PreToolUseEvent: luagent.HookEvent
@@ -392,6 +417,7 @@
 ---@field ElicitationResult? luagent.ElicitationResultRun|luagent.ElicitationResultHook|(luagent.ElicitationResultRun|luagent.ElicitationResultHook)[] Comes before the answer goes back to it.
 ---@field FileChanged? luagent.FileChangedRun|luagent.FileChangedHook|(luagent.FileChangedRun|luagent.FileChangedHook)[] Comes when a watched file changes; the matcher lists file names.
 ---@field InstructionsLoaded? luagent.InstructionsLoadedRun|luagent.InstructionsLoadedHook|(luagent.InstructionsLoadedRun|luagent.InstructionsLoadedHook)[] Comes when a CLAUDE.md or a rule file is loaded.
+---@field Interrupt? luagent.InterruptRun|luagent.InterruptHook|(luagent.InterruptRun|luagent.InterruptHook)[] Comes when an interrupt has ended the turn.
 ---@field MessageDisplay? luagent.MessageDisplayRun|luagent.MessageDisplayHook|(luagent.MessageDisplayRun|luagent.MessageDisplayHook)[] Comes before the agent's text is shown.
 ---@field Notification? luagent.NotificationRun|luagent.NotificationHook|(luagent.NotificationRun|luagent.NotificationHook)[] Comes when the CLI would notify a person.
 ---@field PermissionDenied? luagent.PermissionDeniedRun|luagent.PermissionDeniedHook|(luagent.PermissionDeniedRun|luagent.PermissionDeniedHook)[] Comes after auto mode has denied a call.
@@ -403,6 +429,7 @@
 ---@field PostToolUseFailure? luagent.PostToolUseFailureRun|luagent.PostToolUseFailureHook|(luagent.PostToolUseFailureRun|luagent.PostToolUseFailureHook)[] Comes after a tool has failed.
 ---@field PreCompact? luagent.PreCompactRun|luagent.PreCompactHook|(luagent.PreCompactRun|luagent.PreCompactHook)[] Comes before the conversation is summarised.
 ---@field PreModelSwitch? luagent.PreModelSwitchRun|luagent.PreModelSwitchHook|(luagent.PreModelSwitchRun|luagent.PreModelSwitchHook)[] Comes before the model changes.
+---@field PreSkillShellCommand? luagent.PreSkillShellCommandRun|luagent.PreSkillShellCommandHook|(luagent.PreSkillShellCommandRun|luagent.PreSkillShellCommandHook)[] Comes before a command in a skill's text runs.
 ---@field PreToolUse? luagent.PreToolUseRun|luagent.PreToolUseHook|(luagent.PreToolUseRun|luagent.PreToolUseHook)[] Comes before a tool call is decided.
 ---@field SessionEnd? luagent.SessionEndRun|luagent.SessionEndHook|(luagent.SessionEndRun|luagent.SessionEndHook)[] Comes at the close, and before /clear.
 ---@field SessionStart? luagent.SessionStartRun|luagent.SessionStartHook|(luagent.SessionStartRun|luagent.SessionStartHook)[] Comes at the start, and after /clear and /compact.

@@ -2,8 +2,8 @@
 -- Written by ./dev docs.
 
 ---@class luagent.Message: luagent.Derived
----@field type 'assistant'|'auth_status'|'conversation_reset'|'interim_result'|'prompt_suggestion'|'rate_limit_event'|'result'|'stream_event'|'system'|'tool_progress'|'tool_use_summary'|'user'|string
----@field subtype? 'api_retry'|'background_tasks_changed'|'commands_changed'|'compact_boundary'|'control_request_progress'|'elicitation_complete'|'files_persisted'|'hook_progress'|'hook_response'|'hook_started'|'informational'|'init'|'local_command_output'|'memory_recall'|'model_refusal_fallback'|'model_refusal_no_fallback'|'notification'|'permission_denied'|'plugin_install'|'session_state_changed'|'session_writes_lost'|'status'|'task_notification'|'task_progress'|'task_started'|'task_updated'|'thinking_tokens'|'worker_shutting_down'|string
+---@field type 'assistant'|'auth_status'|'conversation_reset'|'interim_result'|'prompt_suggestion'|'rate_limit_event'|'result'|'stream_event'|'system'|'text_withdrawn'|'tool_progress'|'tool_use_summary'|'user'|string
+---@field subtype? 'api_retry'|'background_tasks_changed'|'commands_changed'|'compact_boundary'|'control_request_progress'|'elicitation_complete'|'files_persisted'|'hook_progress'|'hook_response'|'hook_started'|'informational'|'init'|'local_command_output'|'memory_recall'|'model_fallback'|'model_refusal_fallback'|'model_refusal_no_fallback'|'notification'|'permission_denied'|'plugin_install'|'session_state_changed'|'session_writes_lost'|'status'|'task_notification'|'task_progress'|'task_started'|'task_updated'|'thinking_tokens'|'worker_shutting_down'|string
 ---@field attempt? integer Of system/api_retry.
 ---@field commands? table[] Of system/commands_changed.
 ---@field compact_metadata? table Of system/compact_boundary.
@@ -18,7 +18,7 @@
 ---@field estimated_tokens? integer Of system/thinking_tokens.
 ---@field event? table Of stream_event.
 ---@field exit_code? integer Of system/hook_response.
----@field fallback_model? string Of system/model_refusal_fallback.
+---@field fallback_model? string Of system/model_fallback, system/model_refusal_fallback.
 ---@field files? table[] Of system/files_persisted.
 ---@field hook_event? string Of system/hook_started.
 ---@field hook_name? string Of system/hook_started, system/hook_progress, system/hook_response.
@@ -33,7 +33,7 @@
 ---@field modelUsage? table Of result.
 ---@field name? string Of system/plugin_install.
 ---@field num_turns? integer Of result.
----@field original_model? string Of system/model_refusal_fallback, system/model_refusal_no_fallback.
+---@field original_model? string Of system/model_fallback, system/model_refusal_fallback, system/model_refusal_no_fallback.
 ---@field output? any Of auth_status.
 ---@field output_file? string Of system/task_notification.
 ---@field parent_tool_use_id? string Of assistant, user.
@@ -53,6 +53,7 @@
 ---@field summary? string Of tool_use_summary, system/task_notification.
 ---@field task_id? string Of system/task_started, system/task_progress, system/task_updated, system/task_notification.
 ---@field tasks? table[] Of system/background_tasks_changed.
+---@field text? string Of text_withdrawn.
 ---@field tool_name? string Of tool_progress, system/permission_denied.
 ---@field tool_use_id? string Of tool_progress, system/permission_denied.
 ---@field tool_use_result? any Of user.

@@ -11,7 +11,8 @@
 ---@field output_schema? table A JSON Schema for the answer, which is then in `result.structured_output`.
 ---@field output_format? luagent.OutputFormat The long form of `output_schema`.
 ---@field max_turns? luagent.Count The most model calls for one prompt.
----@field max_budget_usd? luagent.Dollars The most that a conversation may cost.
+---@field max_budget_usd? luagent.Dollars The most that a conversation may cost, over all its resumes.
+---@field run_budget_usd? luagent.Dollars The most that this query or session may add to its conversation's cost.
 ---@field task_budget? luagent.TaskBudget Tokens that the model is told to pace itself by.
 ---@field timeout? luagent.Seconds The longest that one query may take, time spent asking a person aside.
 ---@field idle_timeout? luagent.Seconds The longest that the CLI may stay silent while we wait for it.
@@ -29,6 +30,7 @@
 ---@field can_use_tool? luagent.CanUseTool Decides each call that would prompt a person. Without it they are denied.
 ---@field permission_prompt_tool_name? string An MCP tool that decides them instead.
 ---@field permission_prompts? 'host'|'none' `none` denies whatever would prompt.
+---@field ask_when_auto_mode_cannot_check? boolean Where auto mode's check is not available, asks `can_use_tool`, with `ctx.auto_mode_unchecked`, and does not refuse. From CLI 2.1.358.
 ---@field plan_mode_instructions? string Replaces the workflow that plan mode gives the model.
 ---@field hooks? luagent.Hooks Functions that run on the CLI's events.
 ---@field policy? luagent.Policy Rules that see every tool call, from `agent.policy`.
@@ -117,6 +119,8 @@
 ---@field input? table
 ---@field tool string
 
+---@alias luagent.MockEvent 'message_start'|'content_block_start'|'content_block_delta'|'content_block_stop'|'message_delta'
+
 ---@alias luagent.Mode 'default'|'acceptEdits'|'bypassPermissions'|'dontAsk'|'plan'|'auto'|'manual'
 
 ---@alias luagent.Object table
@@ -149,15 +153,20 @@
 
 ---@class luagent.RemoteServer
 ---@field always_load? boolean
+---@field description? string
 ---@field headers? table<string, string>
+---@field headers_helper? string
+---@field oauth? luagent.Object
 ---@field timeout? number
 ---@field tools? table[]
----@field type 'http'|'sse'
+---@field type 'http'|'streamable-http'|'sse'|'ws'
 ---@field url string
 
 ---@class luagent.Sandbox
 ---@field allow_apple_events? boolean
+---@field allow_managed_excluded_commands_only? boolean
 ---@field allow_nested_user_namespaces? boolean
+---@field allow_new_repositories? boolean
 ---@field allow_unsandboxed_commands? boolean
 ---@field auto_allow_bash_if_sandboxed? boolean
 ---@field bwrap_path? string
@@ -169,30 +178,40 @@
 ---@field fail_if_unavailable? boolean
 ---@field filesystem? luagent.SandboxFiles
 ---@field ignore_violations? table
+---@field limits? 'all'|'network'
 ---@field network? luagent.SandboxNetwork
 ---@field ripgrep? table
 ---@field socat_path? string
 
 ---@class luagent.SandboxFiles
+---@field allow? any[]
 ---@field allow_managed_read_paths_only? boolean
 ---@field allow_read? string[]
 ---@field allow_write? string[]
+---@field ask? any[]
+---@field deny? any[]
 ---@field deny_read? string[]
 ---@field deny_write? string[]
 ---@field disabled? boolean
 
 ---@class luagent.SandboxNetwork
+---@field allow? any[]
 ---@field allow_all_unix_sockets? boolean
 ---@field allow_local_binding? boolean
+---@field allow_local_ports? integer[]
 ---@field allow_mach_lookup? string[]
 ---@field allow_managed_domains_only? boolean
 ---@field allow_unix_sockets? string[]
 ---@field allowed_domains? string[]
+---@field ask? any[]
+---@field covers? 'commands'|'everything'
 ---@field denied_domains? string[]
+---@field deny? any[]
 ---@field http_proxy_port? integer
 ---@field socks_proxy_port? integer
 ---@field strict_allowlist? boolean
 ---@field tls_terminate? table
+---@field trust_git_over_ssh? string[]
 
 ---@alias luagent.Seconds number
 
@@ -204,6 +223,7 @@
 ---@field always_load? boolean
 ---@field args? string[]
 ---@field command string
+---@field description? string
 ---@field env? table<string, string>
 ---@field timeout? number
 ---@field type? 'stdio'

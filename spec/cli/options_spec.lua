@@ -1,4 +1,4 @@
--- The effect of each option that no other spec shows. spec/unit/parity_spec.lua checks that none is left out.
+-- The effect of each option that no other spec shows. spec/coverage_check.lua checks that none is left out.
 local agent = require "luagent"
 local h = require "spec.support.helpers"
 

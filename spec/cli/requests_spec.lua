@@ -18,7 +18,7 @@ describe("a session", function()
       { ["notes.txt"] = "text" }
     )
     assert.is_true(#session.info.commands > 0 and #session.info.agents > 0 and #session:list_models() > 0)
-    assert.equal("2.1.328", session:get_binary_version().version)
+    assert.equal(h.cli_version(), session:get_binary_version().version)
     assert.equal(OLD_MODEL, session:get_settings().effective.model)
     assert.equal("Bash(ls *)", session:list_permission_rules().rules[1].rule)
     assert.same({}, session:get_hooks_listing().hooks)

@@ -89,6 +89,29 @@ describe("one agent file", function()
 end)
 
 describe("luagent mcp", function()
+  for _, revision in ipairs { "2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" } do
+    it("speaks " .. revision .. " with the official client", function()
+      local ran = agent.exec { "node", "spec/support/mcp_revisions.mjs", revision, h.luagent, "mcp", AGENT }
+      assert.same(
+        { revision = revision, server = "u", tools = { "add" }, sum = "5", resources = 1, resource = "A" },
+        json.try_decode(ran.stdout) or ran.stderr
+      )
+    end)
+  end
+
+  it("answers a batch with a batch, and names its revision to a client of another", function()
+    local add =
+      { jsonrpc = "2.0", id = "a", method = "tools/call", params = { name = "add", arguments = { a = 1, b = 1 } } }
+    local batch = { add, { jsonrpc = "2.0", method = "notifications/initialized" }, { id = 2, method = "ping" } }
+    local replies = json.decode(h.program({ "mcp", AGENT }, { stdin = json.encode(batch) }).stdout)
+    assert.same({ 2, "2", 2 }, { #replies, replies[1].result.content[1].text, replies[2].id })
+
+    local meta = { ["io.modelcontextprotocol/protocolVersion"] = "2099-01-01" }
+    local later = json.encode { id = 1, method = "tools/list", params = { _meta = meta } }
+    local refusal = json.decode(h.program({ "mcp", AGENT }, { stdin = later }).stdout).error
+    assert.same({ -32022, { "2026-07-28" } }, { refusal.code, refusal.data.supported })
+  end)
+
   it("answers junk with an error, and finishes its calls after the input ends", function()
     local ran = h.program({ "mcp", AGENT }, {
       stdin = 'junk\n{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"add","arguments":{"a":1,"b":1}}}',
@@ -98,7 +121,7 @@ describe("luagent mcp", function()
   end)
 
   it("answers what is JSON but no request with an error", function()
-    local ran = h.program({ "mcp", AGENT }, { stdin = '[{"id":1,"method":"ping"}]\n{"id":2}\n{"id":3,"result":{}}\n' })
+    local ran = h.program({ "mcp", AGENT }, { stdin = '[]\n{"id":2}\n{"id":3,"result":{}}\n' })
     local first, second = ran.stdout:match "^([^\n]*)\n([^\n]*)\n$"
     assert.same({ -32600, 2 }, { json.decode(first).error.code, json.decode(second).id })
   end)
@@ -204,7 +227,10 @@ describe("luagent hook", function()
     end
     local groups = json.decode(h.read(path)).hooks.PreToolUse
     assert.same({ 2, "theirs", "block" }, { #groups, groups[1].hooks[1].command, groups[2].hooks[1].onFailure })
-    assert.matches('^{\n  "z": null,\n  "a": %[%],\n  "hooks".*"n": 9007199254740993\n}\n$', h.read(path))
+    assert.matches(
+      '^{\n  "z": null,\n  "a": %[%],\n  "hooks".*"n": 9007199254740993,\n  "permissions".*}\n$',
+      h.read(path)
+    )
 
     h.write(path, '{"a": 1,}')
     h.contains(h.program({ "hook", "--install", AGENT, "--settings", path }).stderr, "line 1")

@@ -96,7 +96,63 @@ describe("the child's life", function()
   end)
 end)
 
+describe("nothing is left running", function()
+  local function pid_in(path)
+    h.eventually(function() return h.exists(path) and h.read(path):find "\n" end, 60)
+    return tonumber(h.read(path))
+  end
+
+  it("when the CLI is killed", function()
+    local world = h.world { h.bash "echo $$ > shell; (setsid sh -c 'echo $$ > daemon; exec sleep 99' &); sleep 9" }
+    local server = { command = "sh", args = { "-c", "trap '' TERM; echo $$ > server; exec sleep 99" }, timeout = 1000 }
+    local session = world:session {
+      allowed_tools = { "Bash" },
+      mcp_servers = { e = server },
+      env = { MCP_TIMEOUT = "90000", MCP_CONNECTION_NONBLOCKING = "1" },
+    }
+    local running = agent.spawn(pcall, session.run, session, "go")
+    local pids = agent.map({ "shell", "daemon", "server" }, function(name) return pid_in(world.dir .. "/" .. name) end)
+    uv.kill(session.pid, "sigkill")
+    assert.equal(9, select(2, running:await()).signal)
+    assert.same({ false, false, false }, agent.map(pids, h.alive))
+    session:close()
+  end)
+
+  it("when the host is killed while its CLI is stopped", function()
+    local code = AGENT:gsub(
+      'session:run "go"',
+      [[require("luv").kill(session.pid, "sigstop")
+      io.open("ready", "w"):close()
+      session:run "go"]]
+    )
+    local _, folder = signalled(code, SLOW, { "sigkill" })
+    h.eventually(function() return not h.alive(tonumber(h.read(folder .. "/cli"))) end, 10)
+  end)
+
+  it("when the host is killed while a command's children run", function()
+    local line = "sh -c 'trap \\\"\\\" TERM; echo $$ > child; touch ready; sleep 99'; true"
+    local _, folder = signalled(('require("luagent").exec { "sh", "-c", "%s" }'):format(line), nil, { "sigkill" })
+    h.eventually(function() return not h.alive(pid_in(folder .. "/child")) end, 10)
+  end)
+
+  it("but what a command leaves when it ends by itself", function()
+    local pid = tonumber(agent.exec({ "sh", "-c", "sleep 99 > /dev/null 2>&1 & echo $!" }).stdout)
+    agent.sleep(0.1)
+    assert.is_true(h.alive(pid))
+    uv.kill(pid, "sigkill")
+  end)
+end)
+
 describe("the program", function()
+  it("reports a failure in a luv callback, or in a task that one spawned, and exits with 1", function()
+    for _, callback in ipairs { "function() agent.spawn(error, 'boom') end", "function() error 'boom' end" } do
+      local code = "local agent = require 'luagent' require('luv').new_timer():start(1, 0, %s) agent.sleep(20)"
+      local ran = h.program { "-e", code:format(callback) }
+      assert.equal(1, ran.code)
+      h.contains(ran.stderr, "boom")
+    end
+  end)
+
   it("runs a script with its arguments, also from a #! line", function()
     local script = h.write(h.folder() .. "/s", "#!" .. h.luagent .. "\nprint(arg[0]:match '%a+$', ...)")
     uv.fs_chmod(script, tonumber("755", 8))

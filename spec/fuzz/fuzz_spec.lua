@@ -2,9 +2,7 @@
 local agent = require "luagent"
 local h = require "spec.support.helpers"
 
-if h.sanitized then
-  return it("runs in the plain build's turn", function() assert.is_true(h.exists "build-fuzz") end)
-end
+if h.sanitized then return pending "the fuzzers have a build of their own, and run in the plain build's turn" end
 
 local function lines(...) return table.concat(agent.map({ ... }, agent.json.encode), "\n") .. "\n" end
 

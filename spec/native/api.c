@@ -132,11 +132,10 @@ static void check_tools_beside_a_file(luagent *runtime) {
   luagent_wait(runtime, session);
 }
 
-static void check_lost_status(luagent *runtime) {
+static void check_status_with_sigchld_ignored(luagent *runtime) {
   signal(SIGCHLD, SIG_IGN);
   for (int i = 0; i < 50; i++)
-    CHECK(eval(runtime, "require('luagent').exec { 'true' }") == LUAGENT_FAILED &&
-          strstr(last.json, "SIGCHLD"));
+    CHECK(eval(runtime, "assert(require('luagent').exec { 'false' }.code == 1)") == LUAGENT_OK);
   signal(SIGCHLD, SIG_DFL);
 }
 
@@ -151,7 +150,7 @@ int main(void) {
   check_interrupt(runtime);
   check_command(runtime);
   check_tools_beside_a_file(runtime);
-  check_lost_status(runtime);
+  check_status_with_sigchld_ignored(runtime);
   check_idle(runtime);
 
   struct ending unfinished = {0}, shielded = {0};

@@ -11,6 +11,30 @@ h.luagent = h.build .. "/luagent"
 h.sanitized = h.build:find "san$" ~= nil
 assert(os.getenv("LUAGENT_CLI"):find("/tools/node_modules/", 1, true), "specs run only the pinned CLI")
 
+require "spec.support.coverage"
+
+local cli_version
+
+function h.cli_version()
+  local cli = require "luagent.options.cli"
+  cli_version = cli_version or cli.version_of { argv = { os.getenv "LUAGENT_CLI" }, env = { HOME = os.getenv "HOME" } }
+  return cli_version
+end
+
+function h.cli_is_older_than(version) return require("luagent.options.cli").is_older(h.cli_version(), version) end
+
+-- Runs a shell line in a folder, and returns its output.
+function h.sh(folder, line)
+  local env = { GIT_AUTHOR_NAME = "t", GIT_AUTHOR_EMAIL = "t@example.test" }
+  env.GIT_COMMITTER_NAME, env.GIT_COMMITTER_EMAIL = env.GIT_AUTHOR_NAME, env.GIT_AUTHOR_EMAIL
+  local ran = agent.exec({ "sh", "-ec", line }, { cwd = folder, env = env })
+  assert(ran.ok, line .. ": " .. ran.stderr)
+  return ran.stdout
+end
+
+-- Makes a folder a git checkout, with all that is in it committed.
+function h.checkout(folder) h.sh(folder, "git init -q -b main; git add .; git commit -q --allow-empty -m start") end
+
 function h.write(path, text)
   files.make_folder(files.parent(path))
   assert(io.open(path, "wb")):write(text):close()
@@ -116,6 +140,10 @@ function World:find(kind, subtype)
     if msg.type == kind and (not subtype or msg.subtype == subtype) then return msg end
   end
 end
+
+function World:where() return { config_dir = self.model.home .. "/.claude" } end
+
+function World:last_request() return self.model.requests[#self.model.requests] end
 
 function World:user_settings(settings) h.write(self.model.home .. "/.claude/settings.json", agent.json.encode(settings)) end
 

@@ -19,6 +19,7 @@ function Server:start()
     "yes",
     "--appendfsync",
     "always",
+    table.unpack(self.more),
   }
   local ready
   self.task = agent.spawn(agent.exec, argv, {
@@ -46,9 +47,10 @@ function Server:call(...)
   return reply
 end
 
-return function(dir, port)
-  local self =
-    setmetatable({ dir = dir, port = port, url = ("redis://:p%%40ss%%20hunter2@127.0.0.1:%d/q"):format(port) }, Server)
+-- `more` are further arguments for the server.
+return function(dir, port, more)
+  local url = ("redis://:p%%40ss%%20hunter2@127.0.0.1:%d/q"):format(port)
+  local self = setmetatable({ dir = dir, port = port, url = url, more = more or {} }, Server)
   self:start()
   return self
 end

@@ -10,6 +10,7 @@ local left_out = {
   executable = "it names a JavaScript runtime",
   maxThinkingTokens = "deprecated for `thinking`",
   mcpServersDelivery = "they always go through initialize",
+  settingsDelivery = "they always go through initialize",
   pluginDelivery = "they always go through initialize",
   sessionStoreFlush = "lines are always written as they come",
   loadTimeoutMs = "agent.timeout limits any call",
@@ -77,14 +78,19 @@ describe("all of the official SDK's", function()
   end)
 end)
 
-it("each option, request and hook event is in some spec", function()
-  local specs = require("luagent").exec({ "sh", "-c", "cat spec/cli/* spec/faults/* spec/scale/*" }).stdout
-  local all =
-    tables.join(tables.keys(events), tables.map(tables.join(options, requests), function(each) return each.name end))
-  assert.same(
-    {},
-    tables.map(all, function(name) return not specs:find("%f[%w_]" .. name .. "%f[^%w_]") and name or nil end)
-  )
+it("each kind of API error in the official SDK is sorted, and each field of its sandbox is taken", function()
+  local scopes = require("luagent.claude.failures").SCOPE_BY_REASON
+  assert_covered(found(declaration "SDKAssistantMessageError", "'([%w_]+)'"), scopes, 13)
+
+  require "luagent.options.shapes"
+  local sandbox = source:match("declare interface Settings %b{}"):match "\n    sandbox%?: (%b{})"
+  local function assert_fields(body, indent, record, at_least)
+    local theirs = tables.map(found(body, "\n" .. (" "):rep(indent) .. "(%w+)%?:"), names.snake)
+    assert_covered(theirs, require("luagent.typecheck").named[record].fields, at_least)
+  end
+  assert_fields(sandbox, 8, "luagent.Sandbox", 15)
+  assert_fields(sandbox:match "network%?: (%b{})", 12, "luagent.SandboxNetwork", 10)
+  assert_fields(sandbox:match "filesystem%?: (%b{})", 12, "luagent.SandboxFiles", 5)
 end)
 
 it(

@@ -178,3 +178,8 @@ it("a generator that fails can still wait in its clean-up", function()
   end))
   assert.same({ false, "boom", true }, { ok, err, closed })
 end)
+
+it("a time limit that is not a number is refused", function()
+  h.raises("options", "must be number", agent.timeout, 0 / 0, agent.sleep, 0.01)
+  h.raises("options", "background_timeout", agent.run, "go", { background_timeout = 0 / 0 })
+end)

@@ -67,7 +67,8 @@ static int l_free(lua_State *L) {
 }
 
 /* event() returns its name, its id and its text, decoded if it is a frame; for "exit", the code and the
- * signal. After the last, it returns nil and whether any message has come since it last did. */
+ * signal. After the last, it returns nil, whether any message has come since it last did, and whether one
+ * of those was the model's. */
 static int l_event(lua_State *L) {
   struct connection *c = check(L);
   struct record event;
@@ -75,8 +76,10 @@ static int l_event(lua_State *L) {
   if (!connection_next_event(c, &event)) {
     lua_pushnil(L);
     lua_pushboolean(L, c->has_mail);
+    lua_pushboolean(L, c->protocol.model_replied);
     c->has_mail = false;
-    return 2;
+    c->protocol.model_replied = false;
+    return 3;
   }
   lua_pushstring(L, event_names[event.kind]);
   if (event.kind == EVENT_EXIT) {
@@ -86,7 +89,8 @@ static int l_event(lua_State *L) {
   }
   lua_pushinteger(L, event.id);
   bool frame = event.kind == EVENT_REQUEST || event.kind == EVENT_RESPONSE || event.kind == EVENT_RETRY ||
-               event.kind == EVENT_OUTCOME || event.kind == EVENT_MIRROR || event.kind == EVENT_TURN_END;
+               event.kind == EVENT_OUTCOME || event.kind == EVENT_MIRROR || event.kind == EVENT_TURN_END ||
+               event.kind == EVENT_BATCH;
   if (!frame) {
     lua_pushlstring(L, event.text, event.len);
   } else if (!json_push(L, event.text, event.len, false, &error_at)) {

@@ -99,16 +99,22 @@ luagent_status runtime_enter(luagent *runtime, struct entry *entry) {
   return status;
 }
 
+static int report_stray_failure(lua_State *L) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &host_key);
+  lua_getfield(L, -1, "report_stray_failure");
+  lua_pushvalue(L, 1);
+  lua_call(L, 1, 0);
+  return 0;
+}
+
 /* luv's own runner would print an error, or exit. */
 static int run_luv_callback(lua_State *L, int nargs, int nresults, int flags) {
   (void)flags;
   int base = lua_gettop(L) - nargs, status = lua_pcall(L, nargs, nresults, 0);
   if (status == LUA_OK) return lua_gettop(L) - base + 1;
-  const luagent *runtime = CONTAINER_OF(luv_loop(L), luagent, loop);
-  if (runtime->log)
-    runtime->log(runtime->log_data, LUAGENT_LOG_ERROR,
-                 lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a luv callback raised an error");
-  lua_pop(L, 1);
+  lua_pushcfunction(L, report_stray_failure);
+  lua_insert(L, -2);
+  if (lua_pcall(L, 1, 0, 0) != LUA_OK) lua_pop(L, 1);
   return -status;
 }
 

@@ -12,7 +12,7 @@ enum {
   LONGEST_HEAD = 64 << 20,
   TAIL = 64 << 10,
   LONGEST_NOTE = 16 << 10,
-  PROMPTS = 4
+  PROMPTS = 12
 };
 
 static bool has(const char *line, size_t len, const char *part) {
@@ -46,7 +46,8 @@ static bool pick(struct buffer *out, const char *at, const char *end, bool head)
     if (prompt || is_note(at, len)) buffer_append(out, at, len + 1);
     prompts += prompt;
     written |= prompt && !has(at, len, "\"isMeta\"") && !has(at, len, "<command-name>") &&
-               !has(at, len, "<local-command");
+               !has(at, len, "<local-command") && !has(at, len, "<ide_") && !has(at, len, "<bash-") &&
+               !has(at, len, "<system-reminder>");
   }
   return written || prompts == PROMPTS;
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
@@ -35,13 +36,19 @@ static int l_columns(lua_State *L) {
 struct fuse {
   timer_t timer;
   bool lit;
+  int code;
+  int fd; /* where `answer` goes */
+  size_t len;
+  char answer[];
 };
 
-static void blow(union sigval code) {
+static void blow(union sigval context) {
   static const char why[] = "luagent: no answer in time\n";
-  ssize_t ignored = write(STDERR_FILENO, why, sizeof why - 1);
-  (void)ignored;
-  _exit(code.sival_int);
+  const struct fuse *fuse = context.sival_ptr;
+  bool told = write(STDERR_FILENO, why, sizeof why - 1) > 0;
+  bool answered = fuse->len && write(fuse->fd, fuse->answer, fuse->len) == (ssize_t)fuse->len;
+  (void)told;
+  _exit(answered ? 0 : fuse->code);
 }
 
 static int l_free(lua_State *L) {
@@ -51,14 +58,19 @@ static int l_free(lua_State *L) {
   return 0;
 }
 
-/* fuse(seconds, code): unless it is freed first, ends the process from another thread, wherever it is stuck.
- */
+/* fuse(seconds, code, fd, answer): unless it is freed first, ends the process from another thread, wherever
+ * it is stuck. If there is an answer, it writes that and exits with 0. */
 static int l_fuse(lua_State *L) {
   uint64_t ms = core_milliseconds(luaL_checknumber(L, 1));
+  int code = (int)luaL_checkinteger(L, 2), fd = (int)luaL_optinteger(L, 3, -1);
+  size_t len = 0;
+  const char *answer = luaL_optlstring(L, 4, "", &len);
+  struct fuse *fuse = lua_newuserdatauv(L, sizeof *fuse + len, 0);
+  *fuse = (struct fuse){.code = code, .fd = fd, .len = len};
+  memcpy(fuse->answer, answer, len);
   struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = blow};
   struct itimerspec when = {.it_value = {(time_t)(ms / 1000), (long)(ms % 1000) * 1000000}};
-  event.sigev_value.sival_int = (int)luaL_checkinteger(L, 2);
-  struct fuse *fuse = lua_newuserdatauv(L, sizeof *fuse, 0);
+  event.sigev_value.sival_ptr = fuse;
   fuse->lit = !timer_create(CLOCK_MONOTONIC, &event, &fuse->timer);
   luaL_setmetatable(L, CLASS);
   return fuse->lit && !timer_settime(fuse->timer, 0, &when, NULL) ? 1 : core_push_failure(L, -errno);

@@ -10,7 +10,7 @@ enum {
   CHECK_EVERY = 10000
 };
 
-static const char package_source[] = "@luagent/";
+static const char package_source[] = "=[luagent]/";
 
 static void hook(lua_State *L, lua_Debug *frame) {
   uint64_t until = core_find(L)->watch_until;

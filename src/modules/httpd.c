@@ -113,10 +113,9 @@ static int l_listen(lua_State *L) {
   luaL_setmetatable(L, CLASS);
   /* Without TURBO, libmicrohttpd would close each connection in good order, even one that is to be reset. */
   unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO;
-  server->daemon =
-      MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
-                       MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
-                       MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)256 * 1024, MHD_OPTION_END);
+  server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_SOCK_ADDR, &address,
+                                    MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+                                    MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)256 * 1024, MHD_OPTION_END);
   if (!server->daemon) return luaL_error(L, "cannot listen on the loopback address");
   lua_pushinteger(L, MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
   lua_pushinteger(L, MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);

@@ -4,6 +4,10 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+enum {
+  PLATFORM_TERMINATE_MS = 6000
+};
+
 struct spawn_request {
   const char *file; /* a path; it is not searched for */
   char *const *argv, *const *env;
@@ -14,20 +18,19 @@ struct spawn_request {
 };
 
 struct child {
-  pid_t pid;
+  pid_t pid, keeper;
   int exit_fd; /* readable once it has exited */
 };
 
-/* Starts a child in a session of its own, with no descriptors but `stdio`. It gets SIGTERM when the calling
- * thread ends, however that happens. */
+/* Starts a child in a session of its own, with no descriptors but `stdio`. It is terminated when the calling
+ * thread ends, however that happens. If it is terminated or dies of a signal, its descendants end with it. */
 int platform_spawn(const struct spawn_request *request, const int stdio[3], struct child *child);
-/* Collects a child, waiting for it if `block`. `*code` is -1 if someone else collected it, or it was killed.
- */
+/* Collects a child, waiting for it if `block`. `*code` is -1 if it was killed. */
 bool platform_reap(const struct child *child, bool block, int *code, int *signal);
-/* Sends SIGTERM to the child's process group. */
+/* Sends SIGTERM to the child's process group, and SIGKILL some seconds later. */
 void platform_terminate(const struct child *child);
-/* Kills the child and its descendants, also those in other sessions. */
-void platform_kill(const struct child *child);
+/* Stops waiting for a child that has outlasted that by PLATFORM_TERMINATE_MS. It then counts as killed. */
+void platform_abandon(const struct child *child);
 /* A file with no name, open to read and write: on disk, or in memory. */
 int platform_scratch_file(bool in_memory);
 

@@ -9,9 +9,6 @@
 #include <unistd.h>
 
 enum {
-  KILL_AFTER_MS = 3000
-};
-enum {
   IN,
   OUT,
   ERR,
@@ -142,12 +139,12 @@ static void on_event(uv_poll_t *poll, int status, int events) {
 static void on_timer(uv_timer_t *timer) {
   struct process *p = CONTAINER_OF(timer, struct process, timer);
   if (p->terminated) {
-    platform_kill(&p->child);
+    platform_abandon(&p->child);
     return;
   }
   p->terminated = true;
   platform_terminate(&p->child);
-  loop_set_timer(timer, on_timer, loop_now() + KILL_AFTER_MS);
+  loop_set_timer(timer, on_timer, loop_now() + PLATFORM_TERMINATE_MS);
 }
 
 void process_stop(struct process *p, uint64_t grace_ms) {
@@ -223,8 +220,8 @@ void process_free(struct process *p) {
     int code = 0, signal = 0;
     platform_terminate(&p->child);
     for (int i = IN; i <= ERR; i++) watch_close(&p->watches[i]);
-    if (poll(&(struct pollfd){.fd = p->child.exit_fd, .events = POLLIN}, 1, KILL_AFTER_MS) <= 0)
-      platform_kill(&p->child);
+    if (poll(&(struct pollfd){.fd = p->child.exit_fd, .events = POLLIN}, 1, PLATFORM_TERMINATE_MS) <= 0)
+      platform_abandon(&p->child);
     platform_reap(&p->child, true, &code, &signal);
   }
   close_all(p);

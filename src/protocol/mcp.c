@@ -11,7 +11,10 @@ struct mcp_answer {
   char server[];
 };
 
-/* Newest first. */
+/* The revision that has no handshake: each request names it in `_meta`. */
+#define STATELESS_VERSION "2026-07-28"
+
+/* The revisions that a client asks for in `initialize`, newest first. */
 static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 
 static struct mcp_answer **find(struct protocol *p, const char *server, const char *method) {
@@ -97,6 +100,21 @@ static void greet(struct protocol *p, const cJSON *wire_id, const cJSON *message
   buffer_free(&json);
 }
 
+/* Refuses a request that names a stateless revision other than ours. Returns whether it did. */
+static bool refuse_version(struct protocol *p, const cJSON *wire_id, const cJSON *message) {
+  const cJSON *meta = json_get(json_get(message, "params"), "_meta");
+  const cJSON *wanted = json_get(meta, "io.modelcontextprotocol/protocolVersion");
+  if (!cJSON_IsString(wanted) || !strcmp(wanted->valuestring, STATELESS_VERSION)) return false;
+  struct buffer json = {0};
+  buffer_puts(&json, "{\"code\":-32022,\"message\":\"Unsupported protocol version\",");
+  buffer_puts(&json, "\"data\":{\"supported\":[\"" STATELESS_VERSION "\"],\"requested\":");
+  json_print_scalar(&json, wanted);
+  buffer_puts(&json, "}}");
+  reply(p, wire_id, json_get(message, "id"), false, json.failed ? NULL : json.data);
+  buffer_free(&json);
+  return true;
+}
+
 void mcp_on_message(struct protocol *p, const cJSON *wire_id, const char *server, const cJSON *message,
                     const char *line, size_t len) {
   const char *method = json_get_string(message, "method");
@@ -111,6 +129,8 @@ void mcp_on_message(struct protocol *p, const cJSON *wire_id, const char *server
     if (!strcmp(method, "notifications/cancelled"))
       request_cancel_call(p, server, json_get(json_get(message, "params"), "requestId"));
     reply(p, wire_id, NULL, true, "{}");
+  } else if (refuse_version(p, wire_id, message)) {
+    return;
   } else if (!*find(p, server, "initialize")) {
     reply(p, wire_id, id, false, "{\"code\":-32601,\"message\":\"No such server\"}");
   } else if (fixed && !strcmp(method, "initialize")) {

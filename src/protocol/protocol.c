@@ -54,9 +54,16 @@ static void route_user(struct protocol *p, const char *line, size_t len) {
   turn_on_message(p, line, len);
 }
 
+static void route_assistant(struct protocol *p, const char *line, size_t len) {
+  p->model_replied = true;
+  turn_on_message(p, line, len);
+}
+
 static void route_frame(struct protocol *p, const cJSON *frame, const char *line, size_t len) {
   const char *type = json_get_string(frame, "type");
-  if (p->mcp_only)
+  if (p->mcp_only && cJSON_IsArray(frame) && frame->child)
+    protocol_emit(p, EVENT_BATCH, 0, line, len);
+  else if (p->mcp_only)
     mcp_on_message(p, NULL, "", frame, line, len);
   else if (!strcmp(type, "control_request"))
     request_on_request(p, frame, line, len);
@@ -72,6 +79,8 @@ static void route_frame(struct protocol *p, const cJSON *frame, const char *line
     turn_on_lifecycle(p, frame);
   else if (!strcmp(type, "user"))
     route_user(p, line, len);
+  else if (!strcmp(type, "assistant"))
+    route_assistant(p, line, len);
   else if (!strcmp(type, "transcript_mirror"))
     protocol_emit(p, EVENT_MIRROR, 0, line, len);
   else if (!*type)
@@ -94,9 +103,12 @@ bool protocol_reject(struct protocol *p, const char *line, size_t len) {
 static void route_line(struct protocol *p, const char *line, size_t len) {
   if (p->trace) protocol_emit(p, EVENT_READ, 0, line, len);
   /* The bulk of the stream says what it is in its first bytes, and is parsed only by whoever reads it. */
-  if (STARTS_WITH(line, len, "{\"type\":\"stream_event\",") ||
-      STARTS_WITH(line, len, "{\"type\":\"assistant\",")) {
+  if (STARTS_WITH(line, len, "{\"type\":\"stream_event\",")) {
     turn_on_message(p, line, len);
+    return;
+  }
+  if (STARTS_WITH(line, len, "{\"type\":\"assistant\",")) {
+    route_assistant(p, line, len);
     return;
   }
   if (STARTS_WITH(line, len, "{\"type\":\"user\",")) {

@@ -22,6 +22,7 @@
   X(EVENT_RETRY, "retry")       /* text: a message that says that the CLI will try the API again */          \
   X(EVENT_OUTCOME, "outcome")   /* text: a message that says how tool calls ended; only if watched */        \
   X(EVENT_MIRROR, "mirror")     /* text: a frame with new lines of a transcript */                           \
+  X(EVENT_BATCH, "batch")       /* text: a list of MCP messages, for the host to feed one by one */          \
   X(EVENT_READ, "read")         /* text: any line, before it is routed; only if traced */                    \
   X(EVENT_JUNK, "junk")         /* text: a line that is not JSON */                                          \
   X(EVENT_LIMIT, "limit")       /* text: which limit was passed; the protocol has ended */                   \
@@ -77,6 +78,7 @@ struct protocol {
   bool reports_state, reports_lifecycle, idle;
   size_t agents, shells; /* background tasks now */
   bool had_tasks;
+  bool model_replied; /* an assistant message has come since the host cleared this */
 };
 
 enum {

@@ -2,6 +2,7 @@
 local core = require "luagent.core"
 local errors = require "luagent.errors"
 local files = require "luagent.files"
+local jobs = require "luagent.pool.jobs"
 local json = require "luagent.json"
 local names = require "luagent.names"
 local tables = require "luagent.tables"
@@ -100,6 +101,19 @@ local function jobs_of(input, settings, wanted)
   end
 end
 
+--- Why a result that is no error is no answer either.
+---@param result luagent.Result
+---@return luagent.Error?
+local function missing_answer(result)
+  if result.status == "deferred" then
+    return errors.new("execution", "a hook deferred a call, so there is no answer")
+  end
+  if result.status ~= "completed" then return errors.new("execution", "a hook stopped the turn before its answer") end
+  if not (result.structured_output or result.text:find "%S") then
+    return errors.new("execution", "the reply is empty")
+  end
+end
+
 --- Checks every row before any is run. Raises what stops it early, such as its budget; the output can then be resumed.
 ---@param settings luagent.BatchSettings
 ---@return luagent.BatchTally
@@ -162,9 +176,8 @@ local function run(settings)
     return job
   end
   for outcome in pool:each(next_job) do
-    local result, err = outcome.result or {}, outcome.error
-    -- A row that failed for no reason of its own, before any tool ran, is left for the next run.
-    if outcome.fatal and (outcome.attempts == 0 or outcome.untouched) then
+    local result, err = outcome.result or {}, outcome.error or missing_answer(outcome.result)
+    if jobs.is_postponed(outcome, chosen.retries or 1) then
       stopped = stopped or err
     else
       ---@type any
@@ -172,13 +185,18 @@ local function run(settings)
         row = outcome.id,
         key = keys[outcome.id],
         input = outcome.job.data,
-        ok = outcome.ok,
+        ok = not err,
         cost_usd = outcome.cost_usd,
         attempts = outcome.attempts,
       }
-      record.output, record.session_id = result.structured_output, result.session_id
-      record.text, record.error =
-        not record.output and result.text or nil, err and { kind = err.kind, message = err.message }
+      record.session_id = result.session_id or err and err.session_id
+      if err then
+        record.error = { kind = err.kind, message = err.message }
+      elseif result.structured_output then
+        record.output = result.structured_output
+      else
+        record.text = result.text
+      end
       output:add(record)
       count(record)
       report(tally, record)

@@ -28,7 +28,6 @@ local hook_fields = { matcher = "string|function?", timeout = "luagent.Seconds?"
 ---@field event string
 ---@field links luagent.ChainLink[]
 ---@field timeout number The sum of its hooks' limits.
----@field lends? boolean Nothing looks at the event after its one hook, which therefore needs no copy.
 ---@field names? string[] The only names that it fires for, if that is known.
 
 --- Told of each callback that failed.
@@ -134,7 +133,7 @@ function M.run(chain, event, ctx, report, trail)
   for i = 1, #links do
     local link = links[i]
     if link.scripted or not link.matches or link.matches(event) then
-      local own = chain.lends and event or json.copy(event)
+      local own = json.copy(event)
       if total.updated_input then own.tool_input = json.copy(total.updated_input) end
       if total.output then own.tool_response = json.copy(total.output) end
       local attempt = task.attempt(link.timeout, true, call, link, name, own, ctx, event.tool_response)

@@ -4,6 +4,7 @@
 ---@field when string
 ---@field match? string The input field that a matcher is compared with.
 ---@field input string Its own input fields, as "name:type"; the type is string if left out.
+---@field since? string The first version of the CLI that has it, if the oldest that works does not.
 ---@field gate? boolean A hook that fails blocks.
 ---@field decides? "permission"|"request"|"block"|"elicit" How an allow or a deny is put on the wire.
 ---@field may? string The other verdicts that it takes.
@@ -40,6 +41,10 @@ return {
   UserPromptExpansion = { when = "before a slash command expands", match = "command_name",
     input = "expansion_type command_name command_args command_source prompt",
     gate = true, decides = "block", may = "context", specific = { suppressOriginalPrompt = "boolean" } },
+  PreSkillShellCommand = { when = "before a command in a skill's text runs", match = "tool_name", since = "2.1.358",
+    input = "tool_name tool_input:table tool_use_id command_name command_source invoked_by",
+    gate = true, decides = "permission" },
+  Interrupt = { when = "when an interrupt has ended the turn", since = "2.1.358", input = "source reason via" },
   SessionStart = { when = "at the start, and after /clear and /compact", match = "source",
     input = "source agent_type model session_title", may = "context",
     specific = { initialUserMessage = "string", sessionTitle = "string", watchPaths = "string[]",

@@ -69,7 +69,8 @@ function M.relay(stream, on_message)
   stream.relayed = on_message ~= nil
   for msg in stream do
     if on_message or msg.type == "result" then
-      local line = msg.type ~= "result" and stream.line and core.scrub(stream.line)
+      local is_unchanged = msg.type ~= "result" and not rawget(msg, "starts_answer")
+      local line = is_unchanged and stream.line and core.scrub(stream.line)
       local derived = not rawget(msg, "text") and msg.text
       if not line then msg.text = msg.text end
       text = line and derived and '{"text":' .. json.encode(derived) .. "," .. line:sub(line:find "{" + 1)

@@ -47,10 +47,23 @@ local function exit(code)
   error(reason, 0)
 end
 
+--- Reports a failure outside any operation: in a luv callback, or in a task that one spawned. It ends a running
+--- command, as a failure anywhere else in its script would.
+---@param err any
+---@param traceback? string
+function M.report_stray_failure(err, traceback)
+  log.error("%s%s", errors.text(err), traceback and "\n" .. traceback or "")
+  local command = operations[last_command]
+  if not (command and command.task) then return end
+  command.exit_code = command.exit_code or 1
+  command.task:cancel(errors.new("cancelled", "a callback of the script's failed"))
+end
+
 ---@param callbacks table
 function M.attach(callbacks)
   native = callbacks
   log.sink = native.log
+  task.on_stray_failure = M.report_stray_failure
   loader.distrust_working_directory()
   rawset(_G, "print", print_to_log)
   rawset(os, "exit", exit)
@@ -110,7 +123,7 @@ end
 
 function M.load_file(id, path, name)
   require_text(path, "the path")
-  start(id, function() return run_chunk(loader.load(path), name) end)
+  start(id, function() return run_chunk(loader.load_apart(path), name) end)
 end
 
 function M.load_string(id, code, name)

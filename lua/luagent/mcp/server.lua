@@ -1,7 +1,9 @@
 --- An in-process MCP server. It holds no state of any conversation, so many can share it.
+local api_rules = require "luagent.claude.api_rules"
 local core = require "luagent.core"
 local errors = require "luagent.errors"
 local json = require "luagent.json"
+local results = require "luagent.mcp.result"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
 local tool = require "luagent.mcp.tool"
@@ -30,6 +32,8 @@ local M = {}
 ---@class luagent.McpClient
 ---@field set_answer fun(method: string, result: table?)
 ---@field notify fun(message: table)
+---@field is_cli? boolean
+---@field needs_whole_results? boolean Its model could not read the rest of a result that had been cut.
 
 ---@class luagent.Server: luagent.ServerSettings
 ---@field tools luagent.Tool[]
@@ -80,11 +84,13 @@ function Server:set_tools(tools)
   local by_name = {}
   for _, each in ipairs(tools) do
     if by_name[each.name] then errors.raise("options", "server %s has two tools named %s", self.name, each.name) end
+    local problem = api_rules.tool_name_problem(("mcp__%s__%s"):format(self.name, each.name))
+    if problem then errors.raise("options", "tool %s would never be offered to the model: %s", each.name, problem) end
     by_name[each.name] = each
   end
   self.tools, self.by_name = tables.join(tools), by_name
   for client in pairs(tables.merge(self.clients)) do
-    client.set_answer("tools/list", self:answers()["tools/list"])
+    client.set_answer("tools/list", self:answers(client)["tools/list"])
     client.notify { jsonrpc = "2.0", method = "notifications/tools/list_changed" }
   end
 end
@@ -104,14 +110,14 @@ function Server:tool_names()
 end
 
 --- The results that need no Lua when they are asked for, by method.
+---@param client { needs_whole_results?: boolean }
 ---@return table<string, table>
-function Server:answers()
+function Server:answers(client)
   local function list_tool(each)
     local loaded = each.always_load or each.always_load == nil and self.always_load ~= false
-    return tables.merge(
-      each.listing,
-      { _meta = tables.merge(each.listing._meta, { ["anthropic/alwaysLoad"] = loaded }) }
-    )
+    local meta = tables.merge(each.listing._meta, { ["anthropic/alwaysLoad"] = loaded })
+    if client.needs_whole_results then meta[results.SIZE_KEY] = results.MOST_CHARACTERS end
+    return tables.merge(each.listing, { _meta = meta })
   end
   local function list_resource(each)
     return { uri = each.uri, name = each.name or each.uri, description = each.description, mimeType = each.mime_type }
@@ -129,9 +135,10 @@ function Server:answers()
 end
 
 --- What lets the CLI skip the handshake.
+---@param client { needs_whole_results?: boolean }
 ---@return table
-function Server:manifest()
-  local answers = self:answers()
+function Server:manifest(client)
+  local answers = self:answers(client)
   return {
     initializeResult = tables.merge(answers.initialize, { protocolVersion = "2025-11-25" }),
     toolsListResult = answers["tools/list"],
@@ -157,7 +164,7 @@ function Server:entry() return tables.merge(self:config(), { type = "sdk", name 
 ---@return fun()
 function Server:attach(client)
   self.clients[client] = true
-  for method, result in pairs(self:answers()) do
+  for method, result in pairs(self:answers(client)) do
     client.set_answer(method, result)
   end
   return function() self.clients[client] = nil end
@@ -183,7 +190,7 @@ end
 ---@param client luagent.McpClient
 ---@param ctx table
 ---@param report luagent.Report
----@return boolean ok, table result_or_error
+---@return boolean ok, table result_or_error, table[]? documents
 function Server:handle(message, client, ctx, report)
   local params = type(message.params) == "table" and message.params or {}
   local meta = type(params._meta) == "table" and params._meta or {}
@@ -198,7 +205,9 @@ function Server:handle(message, client, ctx, report)
   if message.method == "tools/call" then
     local found = self.by_name[params.name or ""]
     if not found then return false, { code = -32602, message = "Unknown tool: " .. tostring(params.name) } end
-    return true, found:call(params.arguments, ctx, report, self.timeout)
+    local result = found:call(params.arguments, ctx, report, self.timeout)
+    if client.is_cli then return true, results.for_cli(result, client) end
+    return true, result
   end
   for _, resource in ipairs(self.resources or {}) do
     if resource.uri == params.uri then

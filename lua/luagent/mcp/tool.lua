@@ -1,8 +1,9 @@
 --- A Lua function as an MCP tool.
-local core = require "luagent.core"
+local api_rules = require "luagent.claude.api_rules"
 local errors = require "luagent.errors"
 local json = require "luagent.json"
 local names = require "luagent.names"
+local results = require "luagent.mcp.result"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
 local typecheck = require "luagent.typecheck"
@@ -24,6 +25,7 @@ local M = {}
 ---@field always_load? boolean `false` hides it behind ToolSearch until the model looks for it.
 ---@field search_hint? string Words that ToolSearch finds it by.
 ---@field output_schema? table What it returns is checked against this, and sent as structured content too.
+---@field max_result_size_chars? integer The longest result that the model gets whole, and not as a file to read.
 ---@field timeout? number Seconds; then the call is stopped and fails.
 
 ---@class luagent.Tool
@@ -35,7 +37,7 @@ local M = {}
 ---@field always_load? boolean
 ---@field listing table
 ---@field validate fun(value: any): boolean, string?
----@field validate_output? fun(value: any): boolean, string?
+---@field validate_output? fun(value: any, empty_lists?: table): boolean, string?
 local Tool = { __name = "luagent.Tool" }
 Tool.__index = Tool
 
@@ -51,6 +53,7 @@ local annotation_fields = {
   always_load = "boolean?",
   search_hint = "string?",
   output_schema = "table?",
+  max_result_size_chars = "luagent.Count?",
   timeout = "luagent.Seconds?",
 }
 
@@ -62,6 +65,15 @@ function M.check_name(name, what)
   end
 end
 
+--- Writes a tuple of draft 7 as JSON Schema 2020-12 does, which is all that the API takes.
+---@param part table
+local function modernise(part)
+  if json.type(part.items) ~= "array" then return end
+  part.prefixItems = part.items
+  part.items = part.additionalItems
+  part.additionalItems = nil
+end
+
 ---@param tool string
 ---@param schema table
 ---@return (fun(value: any): boolean, string?), table
@@ -71,7 +83,7 @@ local function object_schema(tool, schema)
   if normal.type ~= "object" and (normal.type or next(normal) and not (normal.properties or normal["$ref"])) then
     errors.raise("options", "tool %s: the schema must have the type object; see agent.schema.object", tool)
   end
-  return validate, tables.merge(normal, { type = "object" })
+  return validate, tables.merge(require "luagent.schema.normalize"(normal, "schema", modernise), { type = "object" })
 end
 
 --- Makes a tool. The handler's arguments have been checked against the schema.
@@ -91,50 +103,37 @@ function M.new(name, description, schema, handler, annotations)
     notes[names.snake(tostring(key))] = value
   end
   typecheck.settings(notes, annotation_fields, "the annotations of tool " .. name)
+  if (notes.max_result_size_chars or 0) > results.MOST_CHARACTERS then
+    errors.raise("options", "tool %s: max_result_size_chars can be at most %d", name, results.MOST_CHARACTERS)
+  end
 
-  local listing = { name = name, description = description, _meta = { ["anthropic/searchHint"] = notes.search_hint } }
-  local tool = { name = name, description = description, handler = handler, listing = listing }
-  tool.read_only, tool.timeout, tool.always_load = notes.read_only_hint == true, notes.timeout, notes.always_load
+  local listing = {
+    name = name,
+    description = description,
+    _meta = { ["anthropic/searchHint"] = notes.search_hint, [results.SIZE_KEY] = notes.max_result_size_chars },
+  }
+  local tool = {
+    name = name,
+    description = description,
+    handler = handler,
+    listing = listing,
+    read_only = notes.read_only_hint == true,
+    timeout = notes.timeout,
+    always_load = notes.always_load,
+  }
   tool.validate, listing.inputSchema = object_schema(name, schema)
+  local problem = api_rules.property_name_problem(listing.inputSchema)
+  if problem then errors.raise("options", "tool %s would never be offered to the model: %s", name, problem) end
   if notes.output_schema then
     tool.validate_output, listing.outputSchema = object_schema(name, notes.output_schema)
   end
-  notes.always_load, notes.search_hint, notes.output_schema, notes.timeout = nil, nil, nil, nil
-  listing.annotations = next(notes) and names.camel_keys(notes) or nil
+  local hints = {}
+  for key, value in pairs(notes) do
+    local is_mcp_annotation = key == "title" or key:find "_hint$" and key ~= "search_hint"
+    if is_mcp_annotation then hints[names.camel(key)] = value end
+  end
+  listing.annotations = next(hints) and hints or nil
   return setmetatable(tool, Tool)
-end
-
----@param value any
----@return table
-local function text_block(value)
-  return { type = "text", text = core.scrub(type(value) == "string" and value or json.encode(value)) }
-end
-
-local block_types = tables.set "text image audio resource resource_link"
-local result_keys = tables.set "content is_error isError structured_content structuredContent _meta"
-
---- Whether a table is a result in MCP's own form, and not data that happens to have `content`.
----@param value any
----@return boolean
-local function is_mcp_form(value)
-  if type(value) ~= "table" or not json.is_list(value.content) then return false end
-  for key in pairs(value) do
-    if not result_keys[key] then return false end
-  end
-  for _, block in ipairs(value.content) do
-    if type(block) ~= "table" or not block_types[block.type] then return false end
-  end
-  return true
-end
-
----@param block table
----@return table
-local function wire_block(block)
-  if block.type == "text" then return tables.merge(block, text_block(block.text or "")) end
-  if block.source then return { type = block.type, data = block.source.data, mimeType = block.source.media_type } end
-  block = tables.merge(block, { mimeType = block.mime_type })
-  block.mime_type = nil
-  return block
 end
 
 ---@param tool luagent.Tool
@@ -143,30 +142,8 @@ end
 ---@return table
 local function perform(tool, args, ctx)
   local value, problem = tool.handler(args, ctx)
-  if not value and problem ~= nil then return { content = { text_block(errors.text(problem)) }, isError = true } end
-  local result
-  if is_mcp_form(value) then
-    local failed = value.is_error == nil and value.isError or value.is_error
-    if failed ~= nil then typecheck.check(failed, "boolean", "is_error") end
-    local structured = value.structured_content or value.structuredContent
-    result = {
-      content = json.array(tables.map(value.content, wire_block)),
-      isError = failed,
-      structuredContent = structured,
-      _meta = value._meta,
-    }
-    json.encode(result)
-  else
-    result = {
-      content = json.array { value ~= nil and text_block(value) or nil },
-      structuredContent = tool.validate_output and value,
-    }
-  end
-  if tool.validate_output and not result.isError then
-    local valid, why = tool.validate_output(result.structuredContent)
-    if not valid then error("its result does not match its output_schema: " .. why, 0) end
-  end
-  return result
+  if not value and problem ~= nil then return results.failure(errors.text(problem)) end
+  return results.from_value(value, tool.validate_output)
 end
 
 --- The MCP result of a call. Whatever goes wrong is an error result, which the model can react to.
@@ -179,13 +156,13 @@ function Tool:call(args, ctx, report, timeout)
   args = args or json.object()
   local valid, why = self.validate(args)
   if not valid or json.type(args) ~= "object" then
-    return { content = { text_block("Invalid arguments: " .. (why or "they must be an object")) }, isError = true }
+    return results.failure("Invalid arguments: " .. (why or "they must be an object"))
   end
   timeout = self.timeout or timeout
   local attempt = task.attempt(timeout, timeout ~= nil, perform, self, args, ctx)
   if attempt.ok then return attempt.value end
   report("tool " .. self.name, attempt.error, attempt.traceback)
-  return { content = { text_block(errors.text(attempt.error)) }, isError = true }
+  return results.failure(errors.text(attempt.error))
 end
 
 return M

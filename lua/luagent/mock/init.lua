@@ -42,6 +42,25 @@ local side_answers =
 -- All that the CLI gets of the caller's environment.
 local inherited = { "PATH", "LANG", "LC_ALL", "TZ", "TERM", "SHELL" }
 
+--- The error that a list of replies ends with, if it does. It is given again and again, as the CLI tries again.
+---@param steps table
+---@return luagent.MockReply?
+local function final_error(steps)
+  local last = steps[#steps]
+  return type(last) == "table" and last.status and last or nil
+end
+
+--- A pool's probe takes no reply from the script. It fails if the script would give any request an HTTP error.
+---@param self luagent.Mock
+---@param request luagent.MockRequest
+---@return luagent.MockReply?
+local function probe_error(self, request)
+  local main = self.script.main or self.script
+  if type(main) == "table" then return (self.taken.main or 0) >= #main and final_error(main) or nil end
+  local ok, reply = pcall(main, request)
+  return ok and type(reply) == "table" and reply.status and reply or nil
+end
+
 ---@param self luagent.Mock
 ---@param request luagent.MockRequest
 ---@return luagent.MockReply
@@ -51,6 +70,7 @@ local function choose(self, request)
   if self.settings.keep ~= false then table.insert(scripted and self.requests or self.side_requests, request) end
   request.refusal = api_rules.request_problem(request.body)
   if request.refusal then return { status = 400, message = request.refusal } end
+  if kind == "probe" then return replies.check(probe_error(self, request) or "OK") end
   if not scripted then
     return replies.check(self.script.side and self.script.side(request) or side_answers[kind] or "OK")
   end
@@ -58,10 +78,8 @@ local function choose(self, request)
   local step = self.script[kind] or kind == "main" and self.script or "Done."
   if type(step) == "table" then
     self.taken[kind] = (self.taken[kind] or 0) + 1
-    -- The CLI tries again after some errors.
-    local last = type(step[#step]) == "table" and step[#step].status and step[#step]
     step = step[self.taken[kind]] --[[@as any]]
-      or last
+      or final_error(step)
       or error(("it has only %d replies for the %s conversation"):format(#step, kind), 0)
   end
   if type(step) == "function" then step = step(request) end

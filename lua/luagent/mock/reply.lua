@@ -83,7 +83,10 @@ local error_types = {
 ---@param message? string
 ---@return table
 function M.error(status, message)
-  return { type = "error", error = { type = error_types[status] or "api_error", message = message or "A scripted error" } }
+  return {
+    type = "error",
+    error = { type = error_types[status] or "api_error", message = message or "A scripted error" },
+  }
 end
 
 ---@param prefix string

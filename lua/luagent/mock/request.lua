@@ -1,10 +1,11 @@
 --- A request to the Messages API, read for a scripted model.
 local blocks = require("luagent.claude.api_rules").blocks
 local json = require "luagent.json"
+local probe = require "luagent.claude.probe"
 local tables = require "luagent.tables"
 
 ---@class luagent.MockRequest
----@field kind "main"|"subagent"|"title"|"compact"|"check"|"count_tokens"|"other"
+---@field kind "main"|"subagent"|"title"|"compact"|"check"|"probe"|"count_tokens"|"other"
 ---@field prompt string The latest text that the user wrote.
 ---@field tool_results { id: string, text: string, is_error: boolean }[] Those that came since the model last spoke.
 ---@field step integer 1 for the first call since that prompt, 2 after the first tool results, and so on.
@@ -30,6 +31,7 @@ end
 local function kind_of(request, path)
   if path:find "/count_tokens$" then return "count_tokens" end
   if request.body.max_tokens == 1 then return "check" end
+  if request.prompt == probe.PROMPT then return "probe" end
   if request.system:find("You are naming a coding session", 1, true) then return "title" end
   if request.prompt:find "^CRITICAL: Respond with TEXT ONLY" then return "compact" end
   if request.prompt:find "^%s*Web page content:" or request.prompt:find "^%[SUGGESTION MODE" then return "other" end

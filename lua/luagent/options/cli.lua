@@ -1,11 +1,18 @@
---- Finds the Claude Code CLI.
+--- Finds the Claude Code CLI, and says if it is too old.
 local environment = require "luagent.environment"
 local errors = require "luagent.errors"
 
 local M = {}
 
---- The version that the specs run against, and the oldest that luagent works with.
-M.TESTED = "2.1.328"
+--- The oldest version that luagent works with.
+M.OLDEST = "2.1.328"
+
+local VERSION_SECONDS = 20
+
+--- How a CLI is started, short of its flags.
+---@class luagent.CliProgram
+---@field argv string[]
+---@field env luagent.Env Its whole environment.
 
 -- Under the home folder, or absolute.
 local usual = { ".local/bin", ".claude/local", ".npm-global/bin", "node_modules/.bin", ".yarn/bin", "/usr/local/bin" }
@@ -33,6 +40,35 @@ function M.find(cli_path)
     ),
     0
   )
+end
+
+---@param version string
+---@param other string
+---@return boolean
+function M.is_older(version, other)
+  local function sortable(dotted)
+    return (dotted:gsub("%d+", function(number) return ("%08d"):format(number) end))
+  end
+  return sortable(version) < sortable(other)
+end
+
+--- Nil if the program does not say.
+---@param program luagent.CliProgram
+---@return string?
+function M.version_of(program)
+  local argv = require("luagent.tables").join(program.argv, { "--version" })
+  local ok, ran =
+    pcall(require "luagent.exec", argv, { env = program.env, clear_env = true, timeout = VERSION_SECONDS })
+  return ok and ran.stdout:match "%d+%.%d+%.%d+" or nil
+end
+
+--- The error for a version that is too old.
+---@param version? string
+---@return luagent.Error?
+function M.version_error(version)
+  if not (version and M.is_older(version, M.OLDEST)) then return nil end
+  local message = "Claude Code is at version %s, and luagent needs %s or later; run `claude update`"
+  return errors.new("process", message:format(version, M.OLDEST), { version = version })
 end
 
 return M

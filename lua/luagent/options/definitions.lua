@@ -42,7 +42,9 @@ group("Model", {
 })
 group("Limits", {
   { "max_turns", "luagent.Count", "The most model calls for one prompt.", flag = "max-turns" },
-  { "max_budget_usd", "luagent.Dollars", "The most that a conversation may cost.", flag = "max-budget-usd" },
+  { "max_budget_usd", "luagent.Dollars", "The most that a conversation may cost, over all its resumes." },
+  { "run_budget_usd", "luagent.Dollars", "The most that this query or session may add to its conversation's cost.",
+    own = true },
   { "task_budget", "luagent.TaskBudget", "Tokens that the model is told to pace itself by." },
   { "timeout", "luagent.Seconds", "The longest that one query may take, time spent asking a person aside.",
     own = true },
@@ -70,6 +72,8 @@ group("Tools and permissions", {
   { "permission_prompt_tool_name", "string", "An MCP tool that decides them instead.",
     flag = "permission-prompt-tool" },
   { "permission_prompts", "'host'|'none'", "`none` denies whatever would prompt.", flag = "permission-prompts" },
+  { "ask_when_auto_mode_cannot_check", "boolean", "Where auto mode's check is not available, asks `can_use_tool`, with "
+    .. "`ctx.auto_mode_unchecked`, and does not refuse. From CLI 2.1.358.", init = "askWhenAutoModeCannotCheck" },
   { "plan_mode_instructions", "string", "Replaces the workflow that plan mode gives the model.",
     init = "planModeInstructions" },
   { "hooks", "luagent.Hooks", "Functions that run on the CLI's events." },

@@ -44,6 +44,7 @@ local clashes = {
 --- Each is { option, the options of which it needs one }.
 local needs = {
   { "supported_dialog_kinds", "on_user_dialog" },
+  { "ask_when_auto_mode_cannot_check", "can_use_tool" },
   { "fork_session", "resume", "continue_conversation" },
   { "resume_session_at", "resume" },
   { "resume_drops_turn", "resume_session_at" },

@@ -7,6 +7,7 @@ local errors = require "luagent.errors"
 local files = require "luagent.files"
 local json = require "luagent.json"
 local names = require "luagent.names"
+local own_hooks = require "luagent.claude.own_hooks"
 local settings = require "luagent.options.settings"
 local tables = require "luagent.tables"
 local typecheck = require "luagent.typecheck"
@@ -21,6 +22,7 @@ local M = {}
 ---@field servers table<string, luagent.Server>
 ---@field session_id? string Known unless the CLI picks the conversation.
 ---@field validate? fun(value: any): boolean, string? For structured output.
+---@field needs_whole_results? boolean The model could not read the rest of a tool's result that the CLI had cut.
 local Launch = {}
 Launch.__index = Launch
 
@@ -42,6 +44,16 @@ end
 function Launch:early(field, value, option)
   self.initialize[field] = value
   self.confirmations[names.snake(field) .. "_applied"] = option
+end
+
+--- Registers one of the runtime's own hooks.
+---@param event string
+---@param callback_id string
+---@param matcher? string
+function Launch:own_hook(event, callback_id, matcher)
+  local hooks = self.initialize.hooks or {}
+  hooks[event] = tables.join(hooks[event], { { hookCallbackIds = { callback_id }, matcher = matcher } })
+  self.initialize.hooks = hooks
 end
 
 --- The CLI splits a list of rules at commas and spaces outside parentheses, which it does not count.
@@ -80,22 +92,20 @@ function builders.system_prompt(launch, prompt, options)
   local text = prompt.path and files.read_text(files.absolute(prompt.path, options.cwd)) or prompt.prompt
   local request = launch.initialize
   request.systemPrompt = text and json.array(type(text) == "string" and { text } or tables.join(text))
-  request.appendSystemPrompt, request.systemPromptSnapshot = prompt.append, prompt.snapshot
+  request.appendSystemPrompt = prompt.append
+  request.systemPromptSnapshot = prompt.snapshot
+  -- By default the CLI sends the system prompt that a conversation began with, whatever it is given later.
+  local resumes = options.resume or options.continue_conversation
+  if resumes and prompt.snapshot == nil then request.systemPromptSnapshot = false end
   request.excludeDynamicSections = prompt.excludeDynamicSections
 end
 
 function builders.output_schema(launch, schema)
   local validate, normal = require("luagent.schema").compile(schema)
-  if normal.type ~= nil and normal.type ~= "object" then
-    errors.raise("options", "an output schema must have the type object: put the value in one of its properties")
-  end
-  normal = require "luagent.schema.normalize"(normal, "schema", function(part) -- it drops a schema with extensions too
-    for keyword in pairs(part) do
-      if tostring(keyword):find "^x%-" then part[keyword] = nil end
-    end
-  end)
-  launch.validate, launch.initialize.jsonSchema = validate, tables.merge(normal, { type = "object" })
-  launch.initialize.jsonSchema["$schema"] = nil -- the CLI drops a schema that names a draft other than its own
+  local sent, loosened = require("luagent.claude.output_schema").for_cli(normal)
+  launch.validate = validate
+  launch.initialize.jsonSchema = sent
+  if loosened then launch:own_hook("PreToolUse", own_hooks.OUTPUT, "StructuredOutput") end
 end
 
 function builders.output_format(launch, format, options) builders.output_schema(launch, format.schema, options) end
@@ -105,6 +115,17 @@ function builders.session_store(launch, _, options)
     errors.raise("options", "session_store copies the transcript, so it cannot go with persist_session = false")
   end
   launch:flag("session-mirror", true)
+end
+
+--- The CLI's own limit is on what one process spends.
+local function budget_flag(launch, options)
+  launch:flag("max-budget-usd", math.min(options.max_budget_usd or math.huge, options.run_budget_usd or math.huge))
+end
+
+function builders.max_budget_usd(launch, _, options) budget_flag(launch, options) end
+
+function builders.run_budget_usd(launch, _, options)
+  if not options.max_budget_usd then budget_flag(launch, options) end
 end
 
 function builders.task_budget(launch, budget) launch:flag("task-budget", budget.total) end
@@ -155,6 +176,9 @@ function builders.agents(launch, agents)
   end
 end
 
+--- The configurations that came from a file. They go to the CLI as they are, with any field that it may know.
+local from_file = setmetatable({}, { __mode = "k" })
+
 --- Splits servers into ours and the configurations of the others.
 ---@param servers table<string, luagent.McpServer>
 ---@return table<string, luagent.Server> ours, table<string, table> external
@@ -164,14 +188,14 @@ function M.split_servers(servers)
     pairs(servers --[[@as table<string, any>]])
   do
     if not server.answers then
-      if (server.timeout or 1000) < 1000 then
+      if (server.timeout or 1000) < 1000 and not from_file[server] then
         errors.raise(
           "options",
           "the timeout of the server %s is in milliseconds, as in .mcp.json, and at least 1000",
           name
         )
       end
-      external[name] = wire_record(server)
+      external[name] = from_file[server] and server or wire_record(server)
     elseif server.name == name then
       ours[name] = server
     else
@@ -186,17 +210,54 @@ function M.split_servers(servers)
   return ours, external
 end
 
+--- The fields of a server's configuration that luagent can check.
+---@param server table
+---@return table
+local function known_fields(server)
+  local shape = typecheck.named[typecheck.named["luagent.McpServer"].pick(server)]
+  local known = {}
+  for key, value in pairs(server) do
+    known[key] = shape.fields[names.snake(tostring(key))] and value or nil
+  end
+  return known
+end
+
 --- The `mcp_servers` option as a table, if it names a file.
 ---@param servers any
 ---@param cwd? string
 ---@return table<string, luagent.McpServer>
 function M.servers(servers, cwd)
-  if type(servers) == "string" then
-    servers = settings.table_or_file("mcp_servers", servers, cwd)
-    servers = servers.mcpServers or servers
+  local is_file = type(servers) == "string"
+  if is_file then
+    local file = settings.table_or_file("mcp_servers", servers, cwd)
+    servers = file.mcpServers or file
   end
-  typecheck.check(servers, "table<string, luagent.McpServer>", "mcp_servers")
+  typecheck.check(servers, "table<string, table>", "mcp_servers")
+  for name, server in pairs(servers) do
+    from_file[server] = from_file[server] or is_file or nil
+    local known = from_file[server] and known_fields(server) or server
+    typecheck.check(known, "luagent.McpServer", "mcp_servers." .. name)
+  end
   return servers
+end
+
+--- Whether every agent of a session can use Read on the files in which the CLI saves long results.
+---@param options luagent.Options
+---@return boolean
+local function can_read_saved_results(options)
+  local function lacks_read(tools, disallowed)
+    local is_left_out = tools and not tools.preset and not tables.set(tools).Read
+    return is_left_out or tables.set(disallowed or {}).Read
+  end
+  if lacks_read(options.tools, options.disallowed_tools) then return false end
+  for _, definition in pairs(options.agents or {}) do
+    if lacks_read(definition.tools, names.camel_keys(definition).disallowedTools) then return false end
+  end
+  if not options.policy then return true end
+  local id = core.uuid()
+  local saved = ("%s/projects/-/%s/tool-results/saved.txt"):format(M.config_folder(options), id)
+  local ok, decision = pcall(options.policy.check, options.policy, "Read", { file_path = saved }, { session_id = id })
+  return ok and (decision == "allow" or decision == "pass")
 end
 
 function builders.mcp_servers(launch, servers, options)
@@ -205,10 +266,15 @@ function builders.mcp_servers(launch, servers, options)
   launch.servers = ours
   if not next(ours) then return end
   local request = launch.initialize
-  request.sdkMcpServers, request.sdkMcpServerConfigs, request.sdkMcpServerManifests = tables.keys(ours), {}, {}
+  launch.needs_whole_results = not can_read_saved_results(options)
+  request.sdkMcpServers = tables.keys(ours)
+  request.sdkMcpServerConfigs = {}
+  request.sdkMcpServerManifests = {}
   for name, server in pairs(ours) do
-    request.sdkMcpServerConfigs[name], request.sdkMcpServerManifests[name] = server:config(), server:manifest()
+    request.sdkMcpServerConfigs[name] = server:config()
+    request.sdkMcpServerManifests[name] = server:manifest { needs_whole_results = launch.needs_whole_results }
   end
+  launch:own_hook("PostToolUse", own_hooks.DOCUMENTS, ("^mcp__(%s)__"):format(table.concat(request.sdkMcpServers, "|")))
 end
 
 function builders.managed_settings(launch, managed)
@@ -259,8 +325,9 @@ function M.config_folder(options) return settings.config_folder(tables.merge(M.b
 
 ---@param options luagent.Options
 ---@param guard luagent.Guard
+---@param needs { checks_budget?: any }
 ---@return luagent.Launch
-function M.plan(options, guard)
+function M.plan(options, guard, needs)
   local launch = setmetatable({
     flags = { "--output-format=stream-json", "--verbose", "--input-format=stream-json" },
     vars = {
@@ -277,6 +344,7 @@ function M.plan(options, guard)
     confirmations = {},
     servers = {},
   }, Launch)
+  if launch.initialize.hooks then launch.confirmations.hooks_applied = "hooks" end
   for _, option in ipairs(definitions) do
     local value = options[option.name]
     if value ~= nil then route(launch, option, value) end
@@ -301,12 +369,11 @@ function M.plan(options, guard)
     launch:flag("session-id", launch.session_id)
   end
   launch:flag("permission-prompt-tool", guard:answers_prompts() and "stdio")
-  if launch.initialize.hooks then launch.confirmations.hooks_applied = "hooks" end
+  if needs.checks_budget then launch:own_hook("PostToolBatch", own_hooks.BUDGET) end
 
-  local merged =
-    settings.build(options, tables.merge(M.base_environment(options), launch.vars), guard:required_settings())
+  local merged = settings.build(options, tables.merge(M.base_environment(options), launch.vars), guard)
   local disallowed = checked_rules("disallowed_tools", options.disallowed_tools or {})
-  if next(merged) then launch:early("settings", merged, "settings") end
+  launch:early("settings", merged, "settings")
   if disallowed[1] then launch:early("disallowedTools", disallowed, "disallowed_tools") end
   local fields = tables.map(
     { "settings", "disallowedTools" },
@@ -342,8 +409,12 @@ function Launch:process(options)
     if not process.uid then errors.raise("options", "there is no user %s", options.user) end
   end
   process.file = require("luagent.options.cli").find(options.cli_path)
-  process.argv = tables.join({ process.file }, options.executable_args, self.flags)
-  process.env = environment.list(tables.merge(env, { PWD = process.cwd }, self.vars))
+  process.program = {
+    argv = tables.join({ process.file }, options.executable_args),
+    env = tables.merge(env, { PWD = process.cwd }, self.vars),
+  }
+  process.argv = tables.join(process.program.argv, self.flags)
+  process.env = environment.list(process.program.env)
   return process
 end
 

@@ -1,15 +1,13 @@
---- The settings that a CLI is started with: the script's, over the little that is kept of the user's own.
+--- The settings that a CLI is started with: the guards' over the script's, over what is kept of the user's own.
 local errors = require "luagent.errors"
 local files = require "luagent.files"
 local json = require "luagent.json"
 local tables = require "luagent.tables"
 local typecheck = require "luagent.typecheck"
+local unasked = require "luagent.claude.unasked"
+local user_settings = require "luagent.options.user_settings"
 
 local M = {}
-
--- What says how to reach the model.
-local carried =
-  { "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "env", "model", "modelOverrides" }
 
 --- Where the CLI keeps its settings and transcripts.
 ---@param env luagent.Env
@@ -63,34 +61,30 @@ end
 ---@param env luagent.Env
 ---@return table
 local function from_user(options, env)
-  local folder = M.config_folder(env)
-  local path = folder .. "/settings.json"
-  if options.command or tables.set(options.setting_sources).user or not files.kind(path) then return {} end
-  local user, kept = load_object("your Claude Code settings", function() return files.read_json(path) end), {}
-  for _, key in ipairs(carried) do
-    kept[key] = user[key]
+  if options.command or tables.set(options.setting_sources).user then return {} end
+  local function is_set(name) return (options.env or {})[name] ~= nil or (options.mock or { env = {} }).env[name] ~= nil end
+  return user_settings.read(M.config_folder(env), is_set)
+end
+
+--- The settings that shut out what the CLI would load unasked.
+---@return table
+local function closed()
+  local settings = {}
+  for _, row in ipairs(unasked) do
+    settings[row.setting] = row.value
   end
-  typecheck.check(kept.env or {}, "luagent.Object", "env in " .. path)
-  for name in pairs(kept.env or {}) do
-    if (options.env or {})[name] ~= nil or options.mock and options.mock.env[name] then kept.env[name] = nil end
-  end
-  local deny = type(user.permissions) == "table" and user.permissions.deny
-  if deny then
-    typecheck.check(deny, "string[]", "permissions.deny in " .. path)
-    -- In a settings file, a path with one leading slash starts at that file's folder.
-    local function anchor(rule)
-      return (
-        rule:gsub(
-          "^(%a+)%(/([^/])",
-          function(tool, first)
-            return (tool == "Read" or tool == "Edit" or tool == "Write") and ("%s(/%s/%s"):format(tool, folder, first)
-          end
-        )
-      )
-    end
-    kept.permissions = { deny = tables.map(deny, anchor) }
-  end
-  return kept
+  return settings
+end
+
+--- The `sandbox` option as settings.
+---@param given luagent.Sandbox
+---@return table
+local function sandbox_settings(given)
+  local camel_keys = require("luagent.names").camel_keys
+  local sandbox = tables.merge({ failIfUnavailable = given.enabled }, camel_keys(given))
+  sandbox.network = camel_keys(sandbox.network or {})
+  sandbox.filesystem = camel_keys(sandbox.filesystem or {})
+  return sandbox
 end
 
 ---@param settings table
@@ -103,19 +97,18 @@ end
 
 ---@param options luagent.Options
 ---@param env luagent.Env The CLI's environment.
----@param required table What the guards need, which wins.
+---@param guard luagent.Guard What it needs wins.
 ---@return table
-function M.build(options, env, required)
+function M.build(options, env, guard)
   local own = M.table_or_file("settings", options.settings or {}, options.cwd)
   M.check_rules(own, "settings")
-  local settings = M.overlay(M.overlay({}, from_user(options, env)), own)
-  if options.sandbox then
-    local camel_keys = require("luagent.names").camel_keys
-    local sandbox = tables.merge({ failIfUnavailable = options.sandbox.enabled }, camel_keys(options.sandbox))
-    sandbox.network, sandbox.filesystem = camel_keys(sandbox.network or {}), camel_keys(sandbox.filesystem or {})
-    settings = M.overlay(settings, { sandbox = sandbox })
-  end
-  return M.overlay(settings, required)
+  if options.sandbox then own = M.overlay(own, { sandbox = sandbox_settings(options.sandbox) }) end
+  local user = from_user(options, env)
+  -- A script that asks for a sandbox itself gets the CLI's default, by which sandboxed commands need no approval.
+  if user.sandbox and (own.sandbox or {}).enabled then user.sandbox.autoAllowBashIfSandboxed = nil end
+  local settings = M.overlay(M.overlay(closed(), user), own)
+  if (settings.sandbox or {}).enabled then settings = M.overlay(settings, guard:sandbox_settings()) end
+  return M.overlay(settings, guard:required_settings())
 end
 
 return M

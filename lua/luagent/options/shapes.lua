@@ -66,6 +66,12 @@ record("luagent.QuestionConfig", { preview_format = "'markdown'|'html'?" })
 record("luagent.ToolConfig", { ask_user_question = "luagent.QuestionConfig?" })
 record("luagent.Plugin", { type = "'local'?", path = "string", skip_mcp_discovery = "boolean?" })
 record("luagent.SandboxNetwork", {
+  covers = "'commands'|'everything'?",
+  allow = "any[]?",
+  ask = "any[]?",
+  deny = "any[]?",
+  trust_git_over_ssh = "string[]?",
+  allow_local_ports = "integer[]?",
   allowed_domains = "string[]?",
   denied_domains = "string[]?",
   strict_allowlist = "boolean?",
@@ -79,6 +85,9 @@ record("luagent.SandboxNetwork", {
   tls_terminate = "table?",
 })
 record("luagent.SandboxFiles", {
+  allow = "any[]?",
+  ask = "any[]?",
+  deny = "any[]?",
   allow_write = "string[]?",
   deny_write = "string[]?",
   allow_read = "string[]?",
@@ -100,6 +109,9 @@ record("luagent.Sandbox", {
   enable_weaker_network_isolation = "boolean?",
   allow_nested_user_namespaces = "boolean?",
   allow_apple_events = "boolean?",
+  allow_new_repositories = "boolean?",
+  allow_managed_excluded_commands_only = "boolean?",
+  limits = "'all'|'network'?",
   ripgrep = "table?",
   bwrap_path = "string?",
   socat_path = "string?",
@@ -109,13 +121,17 @@ record("luagent.StdioServer", {
   command = "string",
   args = "string[]?",
   env = "table<string, string>?",
+  description = "string?",
   timeout = "number?",
   always_load = "boolean?",
 })
 record("luagent.RemoteServer", {
-  type = "'http'|'sse'",
+  type = "'http'|'streamable-http'|'sse'|'ws'",
   url = "string",
   headers = "table<string, string>?",
+  headers_helper = "string?",
+  oauth = "luagent.Object?",
+  description = "string?",
   tools = "table[]?",
   timeout = "number?",
   always_load = "boolean?",

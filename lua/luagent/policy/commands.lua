@@ -1,5 +1,6 @@
 --- Sets of rules on commands, such as Bash(git diff *).
 local base = require("luagent.policy.paths").base
+local spellings = require "luagent.policy.spellings"
 local tables = require "luagent.tables"
 
 local M = {}
@@ -15,9 +16,6 @@ local Set = {}
 Set.__index = Set
 
 local NONE = {}
-
--- Options that mean the same to nearly every program that has both.
-local ALIKE = { { "-f", "--force" }, { "-r", "-R", "--recursive" } }
 
 ---@return luagent.CommandSet
 function M.set() return setmetatable({ by_program = {} }, Set) end
@@ -148,53 +146,53 @@ local function like(glob, word)
   return fits(rule, word) or rule.exact and (word == glob .. "/" or word .. "/" == glob)
 end
 
---- Whether a command is that of a rule, with its options in another order or among others.
+--- Whether a command has an option of a rule's, or each of a cluster of them.
+---@param spelling luagent.Spelling
+---@param word string
+---@return boolean
+local function has_option(spelling, word)
+  if word:find "^%-%w+%*?$" then
+    for letter in word:gmatch "%w" do
+      if not spelling.options["-" .. letter] then return false end
+    end
+    return true
+  end
+  for option in pairs(word:find("*", 1, true) and spelling.options or NONE) do
+    if like(word, option) then return true end
+  end
+  return spelling:has((word:gsub("%*$", "")))
+end
+
+---@param operand? luagent.Operand
+---@param word string
+---@return boolean
+local function is_operand(operand, word)
+  for _, text in ipairs(operand and operand.texts or NONE) do
+    if like(word, text) then return true end
+  end
+  return false
+end
+
+--- Whether a command is that of a rule, with its options in another order or spelling, or among others.
 ---@param rule luagent.CommandRule
 ---@param argv string[]
 ---@return boolean
 local function resembles(rule, argv)
   if not like(base(rule.words[1]), base(argv[1])) then return false end
-  local options, operands = {}, {}
-  for i = 2, #argv do
-    local word = argv[i]
+  local spelling = spellings.of(base(argv[1]), argv)
+  local operands, at, after_star = spelling.operands, 1, false
+  for position = 2, #rule.words do
+    local word = rule.words[position]
     if word:find "^%-" then
-      options[word], options[word:match "^[^=]*"] = true, true
-    end
-    for letter in (word:match "^%-(%w+)$" or ""):gmatch "." do
-      options["-" .. letter] = true
-    end
-    operands[#operands + 1] = not word:find "^%-" and { text = word, may_be_value = argv[i - 1]:find "^%-[^=]*$" }
-      or nil
-  end
-  for _, names in ipairs(ALIKE) do
-    local any = options[names[1]] or options[names[2]] or options[names[#names]]
-    for _, name in ipairs(any and names or NONE) do
-      options[name] = true
-    end
-  end
-  local function given(glob)
-    for option in pairs(glob:find "%*" and options or NONE) do
-      if like(glob, option) then return true end
-    end
-    return options[glob]
-  end
-  local at, loose = 1, false
-  for i = 2, #rule.words do
-    local word = rule.words[i]
-    if word:find "^%-%w+%*?$" then
-      for letter in word:gmatch "%w" do
-        if not options["-" .. letter] then return false end
-      end
-    elseif word:find "^%-" then
-      if not given(word) then return false end
+      if not has_option(spelling, word) then return false end
     elseif word ~= "*" then
-      while operands[at] and not like(word, operands[at].text) and (loose or operands[at].may_be_value) do
+      while operands[at] and not is_operand(operands[at], word) and (after_star or operands[at].may_be_value) do
         at = at + 1
       end
-      if not (operands[at] and like(word, operands[at].text)) then return false end
+      if not is_operand(operands[at], word) then return false end
       at = at + 1
     end
-    loose = word == "*"
+    after_star = word == "*"
   end
   return not (rule.exact and operands[at])
 end

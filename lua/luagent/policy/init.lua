@@ -1,4 +1,5 @@
 --- `agent.policy`: rules that see every tool call.
+local exports = require "luagent.policy.exports"
 local files = require "luagent.files"
 local judge = require("luagent.policy.judge").judge
 local paths = require "luagent.policy.paths"
@@ -85,34 +86,17 @@ end
 ---@param input table
 ---@param ctx table
 ---@return table?
-function Policy:narrow_search(input, ctx)
-  ctx = situate(self, ctx)
-  local given = require("luagent.text")
-    .trim(tostring(input.path or "."))
-    :gsub("^~%f[/%z]", function() return ctx.home end)
-  local folder, globs = paths.real(paths.normal(files.absolute(given, ctx.cwd))) or "/", {}
-  for _, list in ipairs(files.kind(folder) == "directory" and { self.deny, self.ask } or {}) do
-    local sets = list:paths(ctx.root, ctx.home)
-    for _, set in ipairs { sets.Read, not paths.inside(folder, ctx.root) and sets["outside Read"] or nil } do
-      for _, glob in ipairs(set:globs_under(folder)) do
-        globs[#globs + 1] = "!**/" .. glob:gsub("[%s,{}]", "?") -- the CLI splits at spaces and commas
-      end
-    end
-  end
-  return globs[1] and tables.merge(input, { glob = table.concat(tables.join({ input.glob }, globs), " ") })
-end
+function Policy:narrow_search(input, ctx) return exports.narrow_search(self, input, situate(self, ctx)) end
 
 --- Its denials of reading, as rules for the CLI's settings: the CLI also reads files without a tool call.
 ---@param ctx table
 ---@return string[]
-function Policy:unreadable(ctx)
-  ctx = situate(self, ctx)
-  return tables.map(self.deny.path_rules, function(rule)
-    local folder, rest = rules.anchor(rule.path, ctx.root, ctx.home, true)
-    local pattern = (folder:gsub("[*?[%]\\]", "\\%0") .. "/" .. rest):gsub("/+", "/"):gsub("([^*])/%*%*$", "%1")
-    return rule.access == "Read" and ("Read(/%s)"):format(pattern) or nil
-  end)
-end
+function Policy:unreadable(ctx) return exports.unreadable(self, situate(self, ctx)) end
+
+--- Its denials of editing, as paths for the CLI's sandbox.
+---@param ctx table
+---@return string[]
+function Policy:unwritable(ctx) return exports.unwritable(self, situate(self, ctx)) end
 
 ---@class luagent.policy
 ---@overload fun(settings: luagent.PolicySettings): luagent.Policy

@@ -15,6 +15,7 @@ local M = {}
 ---@field session_id? string
 ---@field budget luagent.Budget
 ---@field searched table<string, table>
+---@field sets table<luagent.Rules, table>
 ---@field links table<string, string|false>
 ---@field approved table<luagent.Effect, luagent.Rule>
 local Case = {}
@@ -97,6 +98,14 @@ function Case:match_under(set, folder, wanted)
   return self.searched[key][1], self.searched[key][2]
 end
 
+--- A list's sets of paths, worked out once for each call.
+---@param rules luagent.Rules
+---@return table<string, luagent.PathSet>
+function Case:path_sets(rules)
+  self.sets[rules] = self.sets[rules] or rules:paths(self.root, self.home)
+  return self.sets[rules]
+end
+
 --- A rule of `rules` that forbids an effect, and what it is about; or nil, nil and a rule that might.
 ---@param rules luagent.Rules
 ---@param effect luagent.Effect
@@ -112,7 +121,7 @@ function Case:forbids(rules, effect)
   if bare then return bare, show(effect) end
   if not rules.path_rules[1] then return nil end
   if effect.glances and effect.path and (uv.fs_stat(effect.path) or {}).type == "file" then return nil end
-  local sets = rules:paths(self.root, self.home)
+  local sets = self:path_sets(rules)
   -- Edit shows the model what is in the file, and so what may not be read may not be edited.
   for _, name in ipairs { access, access == "Edit" and "Read" or nil } do
     local real = sets[name] and effect.path and paths.real(effect.path, self.links)
@@ -163,7 +172,7 @@ function Case:allows_path(effect)
     if allow.tools[name] and name ~= "Bash" and not (self.known.runs and name == self.tool) then
       return allow.tools[name], false
     end
-    local sets = allow.accesses[name] and allow:paths(self.root, self.home) or {}
+    local sets = allow.accesses[name] and self:path_sets(allow) or {}
     real = real or sets[name] and effect.path and paths.real(effect.path, self.links)
     local rule = real and sets[name] and sets[name]:match(real)
     local whole = rule and (effect.recursive or self.tool == "Grep") and uv.fs_stat(effect.from or real)
@@ -267,10 +276,16 @@ end
 ---@return luagent.Decision, string reason, boolean? unclear
 function M.judge(policy, tool, input, ctx)
   local known = builtin.tools[tool] or {}
-  local case = setmetatable(
-    { policy = policy, tool = tool, known = known, root = ctx.root, home = ctx.home, links = {}, approved = {} },
-    Case
-  )
+  local case = setmetatable({
+    policy = policy,
+    tool = tool,
+    known = known,
+    root = ctx.root,
+    home = ctx.home,
+    links = {},
+    approved = {},
+    sets = {},
+  }, Case)
   case.session_id, case.budget, case.searched = ctx.session_id, paths.budget(), {}
   local line = known.runs and input[known.runs] ~= nil and tostring(input[known.runs]) or nil
   local effects = effects_of(known, input, { cwd = ctx.cwd, home = ctx.home, remote = ctx.remote, variables = {} })

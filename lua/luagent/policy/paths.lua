@@ -1,4 +1,5 @@
 --- Paths as the system would resolve them, and sets of path patterns.
+local read_link = require("luagent.policy.links").read
 local tables = require "luagent.tables"
 local uv = require "luv"
 
@@ -43,10 +44,7 @@ function M.real(path, links, visit)
       real, missing = real:match "^(.*)/" or "", math.max(missing - 1, 0)
     elseif segment ~= "." then
       local name = real .. "/" .. segment
-      if missing == 0 and links[name] == nil then
-        local found, _, code = uv.fs_readlink(name)
-        links[name] = found or code == "ENOENT" and ""
-      end
+      if missing == 0 and links[name] == nil then links[name] = read_link(name) end
       missing = missing + ((missing > 0 or links[name] == "") and 1 or 0)
       local target = missing == 0 and links[name]
       if visit then visit(name, target ~= false) end
@@ -243,13 +241,35 @@ function Set:match_under(folder, budget, wanted, from)
   end
 end
 
---- Globs, relative to a folder, for all that the patterns match under it.
+--- All that is under a folder now and matches a pattern; of a folder that matches, only that. Nil if there is too much
+--- to look through.
+---@param folder string
+---@return string[]?
+function Set:find_under(folder)
+  local found, budget = {}, M.budget()
+  local queue = { { path = folder, states = self:states(folder) } }
+  for _, visit in ipairs(queue) do
+    for name, kind in require("luagent.files").entries(visit.path, true) do
+      local path, states = visit.path .. "/" .. name, step(visit.states, name)
+      budget.left = budget.left - 1
+      if budget.left < 0 then return nil end
+      if rule_of(states) then
+        table.insert(found, path)
+      elseif kind == "directory" and next(states) then
+        table.insert(queue, { path = path, states = states })
+      end
+    end
+  end
+  return found
+end
+
+--- Globs, relative to a folder, for all that the patterns match under it. One for any depth starts with **/.
 ---@param folder string
 ---@return string[]
 function Set:globs_under(folder)
   local found = {}
   local function collect(node, prefix)
-    if node.rule then found[prefix:gsub("^%*%*/", ""):gsub("/%*%*/$", "/"):sub(1, -2)] = true end
+    if node.rule then found[prefix:gsub("/%*%*/$", "/"):sub(1, -2)] = true end
     for _, branches in ipairs { node.names, node.globs, { ["**"] = prefix ~= "" and node.deep or nil } } do
       for segment, branch in pairs(branches) do
         collect(branch, prefix .. segment .. "/")
@@ -257,7 +277,7 @@ function Set:globs_under(folder)
     end
   end
   for node in pairs(self:states(folder)) do
-    collect(node, "")
+    collect(node, node.loops and "**/" or "")
   end
   return tables.keys(found)
 end

@@ -2,7 +2,9 @@
 local builtin = require "luagent.builtin"
 local commands = require "luagent.policy.commands"
 local errors = require "luagent.errors"
+local links = require "luagent.policy.links"
 local paths = require "luagent.policy.paths"
+local worktrees = require "luagent.policy.worktrees"
 
 local M = {}
 
@@ -23,7 +25,7 @@ local M = {}
 ---@field has_commands? boolean
 ---@field path_rules luagent.Rule[]
 ---@field accesses table<string, true> Those that some rule on paths is for.
----@field anchored table<string, table> The sets of paths, by root and home folder.
+---@field anchored? { key: string, sets: table, is_current: fun(): boolean } The latest sets of paths.
 local Rules = {}
 Rules.__index = Rules
 
@@ -48,6 +50,30 @@ local subjects = {
   WebFetch = function(input) return host_of(input.url) and "domain:" .. host_of(input.url) end,
 }
 
+--- What is between a rule's parentheses, as the CLI reads it: there, `\\(` and `\\)` are parentheses.
+---@param inside string
+---@return string
+local function unescaped(inside) return (inside:gsub("\\([()\\])", "%1")) end
+
+--- Adds one reading of a rule on commands. Returns whether it could ever match.
+---@param self luagent.Rules
+---@param inside string
+---@param rule luagent.Rule
+---@return boolean
+local function add_command(self, inside, rule)
+  local is_whole_line = not inside:find("*", 1, true) and inside:find "%S" ~= nil
+  if is_whole_line then self.lines[inside] = rule end
+  if inside:find("$", 1, true) then
+    inside = inside:gsub("%f[^%s%z]%${HOME}", "~"):gsub("%f[^%s%z]%$HOME%f[^%w_]", "~")
+  end
+  local names_home = inside:find("~", 1, true)
+  -- As it is written, a rule with ~ would also allow what is in a folder of that name.
+  local set = names_home and not self.strict and commands.set() or self.plain
+  local is_plain = set:add(inside, rule)
+  if names_home then table.insert(self.homely, { text = inside, rule = rule }) end
+  return is_plain or is_whole_line
+end
+
 ---@param self luagent.Rules
 ---@param text string
 ---@return string? problem
@@ -67,22 +93,20 @@ local function add(self, text)
       or nil
   elseif tool.runs then
     self.has_commands = true
-    self.lines[inside] = not inside:find("*", 1, true) and inside:find "%S" and rule or nil
-    if inside:find("$", 1, true) then
-      inside = inside:gsub("%f[^%s%z]%${HOME}", "~"):gsub("%f[^%s%z]%$HOME%f[^%w_]", "~")
+    if inside:find ":%*%s+$" or inside:find "^%s*[%w_.-]+ ?:%*%s" then
+      return ":* only works at the very end of a rule"
     end
-    -- As it is written, a rule with ~ would also allow what is in a folder of that name.
-    local set = not self.strict and inside:find("~", 1, true) and commands.set() or self.plain
-    if not (set:add(inside, rule) or self.lines[rule.text:match "%((.*)%)$"]) then
+    local as_written = add_command(self, inside, rule)
+    local as_in_cli = inside:find "\\[()]" and add_command(self, unescaped(inside), rule)
+    if not (as_written or as_in_cli) then
       return "with a *, a rule is for one plain command; each part of a command line is judged alone"
     end
-    if inside:find("~", 1, true) then table.insert(self.homely, { text = inside, rule = rule }) end
   elseif tool.reads or tool.writes then
     if inside:find "^%$" then return "variables are not expanded; write ~/ for the home folder" end
     if inside == "" or inside:find "^[!\"'%s]" or inside:find "%s$" or inside:find "{.*,.*}" or inside:find ", " then
       return "write one path pattern, with * and **, and no quotes or spaces around it"
     end
-    rule.access, rule.path = self.strict and (tool.writes and "Edit" or "Read") or name, inside
+    rule.access, rule.path = self.strict and (tool.writes and "Edit" or "Read") or name, inside:gsub("\\+([()])", "%1")
     table.insert(self.path_rules, rule)
     self.accesses[rule.access] = true
   elseif subjects[name] and (name ~= "WebFetch" or inside:find "^domain:[%w.*-]+$") then
@@ -115,7 +139,6 @@ function M.compile(list, name)
     by_home = {},
     path_rules = {},
     accesses = {},
-    anchored = {},
   }, Rules)
   for i, item in ipairs(list or {}) do
     if type(item) == "function" then
@@ -185,32 +208,54 @@ function M.anchor(pattern, root, home, strict)
   return paths.normal(folder), rest, strict and pattern:find "^%*%*/" ~= nil
 end
 
---- The sets of path patterns, by access. Under "outside ACCESS" are those that hold beyond the root too.
+--- The folders in which a rule's pattern holds: its own and, if it forbids, that folder in each other worktree.
+---@param folder string
+---@param top? string Of the checkout.
+---@param others string[]
+---@return string[]
+local function in_each_worktree(folder, top, others)
+  local folders = { folder }
+  for _, other in ipairs(top and paths.inside(folder, top) and others or {}) do
+    table.insert(folders, other .. folder:sub(#top + 1))
+  end
+  return folders
+end
+
+--- The sets of path patterns, by access, for the links and the worktrees that there are now. Under "outside ACCESS"
+--- are those that hold beyond the root too.
 ---@param root string
 ---@param home string
 ---@return table<string, luagent.PathSet>
 function Rules:paths(root, home)
-  local key = root .. "\0" .. home
-  if self.anchored[key] then return self.anchored[key] end
-  local sets, links = {}, {}
+  local top = self.strict and self.path_rules[1] and worktrees.top_of(root) or nil
+  local others = top and worktrees.others(top) or {}
+  local key = root .. "\0" .. home .. "\0" .. table.concat(others, "\0")
+  if self.anchored and self.anchored.key == key and self.anchored.is_current() then return self.anchored.sets end
+
+  local sets, found_links = {}, {}
   local function put(access, folder, rest, rule)
     sets[access] = sets[access] or paths.set()
     sets[access]:add(folder, rest, rule)
   end
-  for _, rule in ipairs(self.path_rules) do
-    local folder, rest, floats = M.anchor(rule.path, root, home, self.strict)
-    -- People take one slash for the start of an absolute path; where that forbids more, it is both.
-    local also = self.strict and rule.path:find "^/[^/]" and M.anchor("/" .. rule.path, root, home, true)
-    put(rule.access, folder, rest, rule)
-    if also then put(rule.access, also, rest, rule) end
-    if floats then put("outside " .. rule.access, "/", rest, rule) end
-    -- What a forbidden name links to is forbidden too. A link in the project allows nothing.
+  -- What a forbidden name links to is forbidden too. A link in the project allows nothing.
+  local function put_target(folder, rest, rule)
     local name, inside = rest:match "^%*%*/([^*?[/]+)(/.*)$"
     local named = name and self.strict and folder .. "/" .. name or folder
-    local real = (self.strict or not paths.inside(folder, root)) and paths.real(named, links)
+    local real = (self.strict or not paths.inside(folder, root)) and paths.real(named, found_links)
     if real and real ~= named then put(rule.access, real, named == folder and rest or inside, rule) end
   end
-  self.anchored = { [key] = sets }
+  for _, rule in ipairs(self.path_rules) do
+    local anchor, rest, floats = M.anchor(rule.path, root, home, self.strict)
+    for _, folder in ipairs(in_each_worktree(anchor, top, others)) do
+      put(rule.access, folder, rest, rule)
+      put_target(folder, rest, rule)
+    end
+    -- People take one slash for the start of an absolute path; where that forbids more, it is both.
+    local also = self.strict and rule.path:find "^/[^/]" and M.anchor("/" .. rule.path, root, home, true)
+    if also then put(rule.access, also, rest, rule) end
+    if floats then put("outside " .. rule.access, "/", rest, rule) end
+  end
+  self.anchored = { key = key, sets = sets, is_current = links.watch(found_links) }
   return sets
 end
 

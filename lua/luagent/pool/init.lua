@@ -2,9 +2,14 @@
 local builtin = require "luagent.builtin"
 local core = require "luagent.core"
 local errors = require "luagent.errors"
+local failures = require "luagent.claude.failures"
 local jobs = require "luagent.pool.jobs"
 local json = require "luagent.json"
+local ledgers = require "luagent.task.ledger"
+local log = require "luagent.log"
 local prompts = require "luagent.session.prompt"
+local reset = require "luagent.session.reset"
+local sessions = require "luagent.session"
 local streams = require "luagent.session.stream"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
@@ -14,8 +19,9 @@ local M = {}
 
 ---@class luagent.PoolSettings
 ---@field size? integer How many jobs run at once; 4 by default. With a `queue`, how many are submitted ahead; 1000.
----@field budget? number Dollars for all its jobs together. Once that is spent, no more begin.
+---@field budget? number Dollars for all its jobs together. Once that is spent, no more model calls begin.
 ---@field retries? integer How often a job may be begun again; 2 by default.
+---@field wait_for_reset? boolean At a subscription's usage limit, it waits until that resets, and does not stop.
 ---@field idle_timeout? number Seconds until an unused process is stopped; 60 by default.
 ---@field max_memory_mb? number A process that has grown past this is replaced; 600 by default.
 ---@field detached? boolean It outlasts the task that made it.
@@ -26,6 +32,7 @@ local fields = {
   size = "luagent.Count?",
   budget = "luagent.Dollars?",
   retries = "luagent.Size?",
+  wait_for_reset = "boolean?",
   idle_timeout = "luagent.Seconds?",
   max_memory_mb = "luagent.Count?",
   detached = "boolean?",
@@ -36,6 +43,15 @@ local defaults = { size = 4, retries = 2, idle_timeout = 60, max_memory_mb = 600
 
 local LONGEST_PAUSE, MOST_FALSE_STARTS = 60, 3
 
+local GO_ON = "The usage limit that stopped you has reset. Go on from where you were."
+
+--- What a job is run with.
+---@class luagent.JobRun
+---@field ledger luagent.Ledger The job's, under the pool's.
+---@field halted? fun(): luagent.Error? Why it must not begin any more.
+---@field nested? boolean It was begun from within another job.
+---@field tried_elsewhere? boolean If it fails, its caller may have it tried again.
+
 ---@class luagent.Pool
 ---@field spent number Dollars so far.
 ---@field options luagent.Options
@@ -44,8 +60,8 @@ local LONGEST_PAUSE, MOST_FALSE_STARTS = 60, 3
 ---@field paused_until number
 ---@field pause number The length of the next pause.
 ---@field count integer
----@field uncounted table<luagent.Stream|false, true> Streams that are over, but whose cost is not known yet.
----@field counted luagent.Signal
+---@field ledger luagent.Ledger
+---@field probe? luagent.Task The latest.
 ---@field reading table<luagent.Stream, true> Those that `query` has handed out, until they are over.
 ---@field disown fun()
 local Pool = { __name = "luagent.Pool" }
@@ -72,7 +88,14 @@ end
 ---@return boolean
 local function left_clean(stream)
   local session, result = stream.session, stream.result
-  if not result or session.altered or session.active or session.queue[1] or session.connection.failure then
+  if
+    not result
+    or session.altered
+    or session.has_start_hook
+    or session.active
+    or session.queue[1]
+    or session.connection.failure
+  then
     return false
   end
   local main = (session.options.agents or {})[session.options.agent] or {} ---@type any
@@ -114,45 +137,58 @@ function Pool:widen_if_nested()
   return nested and self.processes:widen() or nil
 end
 
+--- Waits until the pool is not paused. Raises if the job must not begin then.
+---@param run luagent.JobRun
+function Pool:await_clearance(run)
+  while core.now() < self.paused_until and not self.processes.closed do
+    task.sleep(math.min(self.paused_until - core.now(), 1))
+  end
+  local refusal = run.halted and run.halted() or run.ledger:refusal()
+  if refusal then error(refusal, 0) end
+end
+
 ---@param job luagent.Job
----@param halted? fun(): luagent.Error?
----@param nested? boolean
+---@param run luagent.JobRun
 ---@return luagent.Stream
-function Pool:begin(job, halted, nested)
-  local frame = prompts.frame(job.prompt, self.options.verbatim_prompts)
-  local slot = self.processes:borrow(
-    job.schema and json.encode(select(2, require("luagent.schema").compile(job.schema))) or "",
-    nested
-  )
+function Pool:begin(job, run)
+  local frame, asked_at = prompts.frame(job.prompt, self.options.verbatim_prompts), core.now()
+  local kind = job.schema and json.encode(select(2, require("luagent.schema").compile(job.schema))) or ""
+  local slot = self.processes:borrow(kind, run.nested)
   local session, stream = slot.session, nil
   local _ <close> = task.defer(function()
     if stream then return end
     slot.state = "idle"
     if not self.processes.closed then self.processes:dispatch() end
   end)
-  while core.now() < self.paused_until do
-    task.sleep(self.paused_until - core.now())
+  self:await_clearance(run)
+  local is_new_for_this_job = slot.started_at >= asked_at and slot.jobs == 0
+  if not is_new_for_this_job and reset.may_be_stale(session) and not pcall(reset.refresh, session) then
+    session.connection:abort(errors.new("process", "the CLI could not read the project again"))
   end
-  local budget = self.settings.budget
-  while budget and next(self.uncounted) do
-    task.wait(self.counted)
-  end
-  local refusal = halted and halted() or budget and self.spent >= budget and jobs.budget_error(budget)
-  if refusal then error(refusal, 0) end
 
   local disown
   local function release(ended)
     disown()
-    self.uncounted[ended] = true
-    self.processes:give_back(slot, left_clean(ended), function()
-      self.spent, self.uncounted[ended] = self.spent + (ended.cost or 0), nil
-      task.notify(self.counted)
-    end)
+    self.processes:give_back(slot, { left_clean = left_clean(ended), prompt_uuid = ended.uuid })
   end
   session.job = job
-  stream = session:enqueue { frame = frame, release = release }
+  stream = session:enqueue { frame = frame, release = release, parent_ledger = run.ledger }
   disown = task.own(stream)
   return stream
+end
+
+--- Goes on, in a process of its own, with a job that had used tools when a usage limit stopped it.
+---@param job luagent.Job
+---@param run luagent.JobRun
+---@param session_id string
+---@return luagent.Stream
+function Pool:resume(job, run, session_id)
+  self:await_clearance(run)
+  local options = tables.merge(self.options, { resume = session_id, output_schema = job.schema })
+  if job.schema then options.output_format = nil end
+  local session = sessions.start(options, tables.merge(self.processes.session_settings, { detached = false }))
+  session.job = job
+  return session:enqueue { frame = prompts.frame(GO_ON), parent_ledger = run.ledger }
 end
 
 --- Runs a job on the next free process, and returns the stream of its messages. It is never begun again.
@@ -164,7 +200,7 @@ function Pool:query(job, ...)
   self.count = self.count + 1
   local narrow, stream = self:widen_if_nested(), nil
   local _ <close> = task.defer(function() return not stream and narrow and narrow() end)
-  stream = self:begin(jobs.job(job, self.count), nil, narrow ~= nil)
+  stream = self:begin(jobs.job(job, self.count), { ledger = self.ledger, nested = narrow ~= nil })
   local release = stream.release --[[@as function]]
   function stream.release()
     self.reading[stream] = nil
@@ -175,94 +211,159 @@ function Pool:query(job, ...)
   return streams.iterate(stream)
 end
 
+--- Whether the API fails a probe as well. Jobs that fail together share one.
+---@param err luagent.Error What a job failed with.
+---@return boolean
+function Pool:fails_for_everyone(err)
+  -- A recording has the processes of jobs alone. Gateways answer 403 for what is in a request.
+  if self.options.record or self.options.replay then return not err.retryable and err.status ~= 403 end
+  if not self.probe or self.probe.done then
+    self.probe = self.processes:chore(
+      function() return require("luagent.pool.probe").fails(self.options, self.ledger) end
+    )
+  end
+  local probe = self.probe --[[@as luagent.Task]]
+  probe:join()
+  return probe.ok == true and probe.value
+end
+
+--- Whether every other job would fail as one has.
+---@param job luagent.Job
+---@param err luagent.Error
+---@param failure { begun: boolean, is_last_try: boolean }
+---@return boolean
+function Pool:is_everyones(job, err, failure)
+  if err.kind == "budget" then return err.owner == self.ledger.owner end
+  if not failure.begun then return err.kind ~= "options" end
+  if err.kind == "options" then return not job.schema end
+  local scope = failures.scope(err)
+  local api_stays_down = scope == "passing" and err.kind == "api" and failure.is_last_try
+  if scope == "suspect" or api_stays_down then return self:fails_for_everyone(err) end
+  return scope == "everyone"
+end
+
+--- Holds back every job until a subscription's usage limit has reset.
+---@param err luagent.Error
+function Pool:pause_until_reset(err)
+  local resumes_at = core.now() + math.max(err.resets_at - os.time(), 0) + 1
+  if resumes_at > self.paused_until + 5 then log.warn("the pool is waiting: %s", err.message) end
+  self.paused_until = math.max(self.paused_until, resumes_at)
+end
+
+--- Whether it is certain that no tool has run.
+---@param stream luagent.Stream
+---@param err luagent.Error
+---@return boolean
+local function ran_no_tool(stream, err)
+  for _, call in pairs(stream.calls) do
+    if call.name ~= "StructuredOutput" then return false end
+  end
+  -- A CLI that died may have run a tool that it never told us of.
+  return not (err.kind == "process" and stream.may_use_tools)
+end
+
+--- Runs a job once. Returns its stream, if it began, and its result or its error.
+---@param job luagent.Job
+---@param run luagent.JobRun
+---@param resume_id? string
+---@return luagent.Stream?, luagent.Result?, luagent.Error?
+function Pool:try(job, run, resume_id)
+  local stream
+  local attempt = task.attempt(nil, false, function()
+    stream = resume_id and self:resume(job, run, resume_id) or self:begin(job, run)
+    return stream:wait()
+  end)
+  if attempt.ok then return stream, attempt.value end
+  if errors.is(attempt.error) then return stream, nil, attempt.error end
+  return stream, nil, errors.new("options", errors.text(attempt.error))
+end
+
 --- Runs a job to its end. It is begun again only if it is certain that no tool has run.
 ---@param job luagent.Job
----@param halted? fun(): luagent.Error?
----@param nested? boolean
+---@param run luagent.JobRun
 ---@return luagent.Outcome
-function Pool:attempt(job, halted, nested)
-  local outcome, false_starts = jobs.unstarted(job, 1), 0
-  repeat
-    local stream
-    local attempt = task.attempt(nil, false, function()
-      stream = self:begin(job, halted, nested)
-      return stream:wait()
-    end)
-    local err = not attempt.ok
-        and (errors.is(attempt.error) and attempt.error or errors.new("options", errors.text(attempt.error)))
-      or nil
-    while self.uncounted[stream or false] do
-      task.wait(self.counted)
-    end
-    outcome.attempts, outcome.cost_usd =
-      outcome.attempts + (stream and 1 or 0), outcome.cost_usd + (stream and stream.cost or 0)
-    outcome.ok, outcome.result, outcome.error = attempt.ok, attempt.ok and attempt.value or nil, err
+function Pool:attempt(job, run)
+  local outcome, false_starts, resume_id = jobs.unstarted(job, 1), 0, nil
+  while true do
+    local stream, result, err = self:try(job, run, resume_id)
+    outcome.ok = result ~= nil
+    outcome.result = result
+    outcome.error = err
+    outcome.cost_usd = run.ledger.spent
+    if stream and not resume_id then outcome.attempts = outcome.attempts + 1 end
     if not err then
       self.pause = 1
       return outcome
     end
-    local unserved = err.kind == "auth" or err.status == 404 or stream and stream.api_error == "billing_error"
-    local everyones = stream and (unserved or err.kind == "options" and not job.schema)
-      or not stream and err.kind ~= "options"
-    outcome.fatal = everyones or nil
-    if err.retryable and core.now() >= self.paused_until then
-      self:back_off(self.pause)
-      self.pause = self.pause * 2
+    if stream and not resume_id then outcome.untouched = ran_no_tool(stream, err) end
+
+    local can_go_on = outcome.untouched or self.options.persist_session ~= false
+    if err.resets_at and self.settings.wait_for_reset and can_go_on then
+      self:pause_until_reset(err)
+      if outcome.untouched then outcome.attempts = outcome.attempts - 1 end
+      if not outcome.untouched then resume_id = err.session_id end
+    else
+      if not stream then false_starts = false_starts + 1 end
+      local is_passing = err.retryable or err.kind == "process" and not err.version
+      local may_repeat = is_passing and (outcome.untouched or not stream)
+      local has_tries = stream and outcome.attempts <= self.settings.retries
+        or not stream and false_starts < MOST_FALSE_STARTS
+      local is_last_try = not (may_repeat and (has_tries or run.tried_elsewhere))
+      outcome.fatal = self:is_everyones(job, err, { begun = stream ~= nil, is_last_try = is_last_try }) or nil
+      if err.retryable and core.now() >= self.paused_until then
+        self:back_off(self.pause)
+        self.pause = self.pause * 2
+      end
+      if not (may_repeat and has_tries) or stream and outcome.fatal then return outcome end
+      outcome.fatal = nil
     end
-    false_starts = false_starts + (stream and 0 or 1)
-    -- A CLI that died may have run a tool that it never told us of.
-    outcome.untouched = stream and not next(stream.calls) and not (err.kind == "process" and stream.heard)
-    local again = outcome.untouched and outcome.attempts <= self.settings.retries
-      or not stream and false_starts < MOST_FALSE_STARTS
-  until not (again and (err.retryable or err.kind == "process"))
-  return outcome
+  end
 end
 
 ---@param pool luagent.Pool
 ---@return luagent.Flight
 local function flight(pool)
   local running, done, arrived, halted = {}, {}, {}, nil
-  local origin, narrow = task.current().origin, pool:widen_if_nested()
-  local asker = task.current()
-  return {
-    room = pool.settings.size * 2,
-    done = done,
-    add = function(_, job, index)
-      local function on_done(ended)
-        running[ended] = nil
-        table.insert(
-          done,
-          tables.merge(ended.ok and ended.value or jobs.unstarted(job, index, ended.error), { index = index })
-        )
-        task.notify(arrived)
-      end
-      local started = task.start(
-        { origin = origin, on_done = on_done, asker = asker },
-        pool.attempt,
-        pool,
-        job,
-        function() return halted end,
-        narrow ~= nil
-      )
-      running[started] = not started.done or nil
-    end,
-    take = function()
-      while not done[1] do
-        task.wait(arrived)
-      end
-      return table.remove(done, 1)
-    end,
-    halt = function(_, err) halted = err end,
-    close = function()
-      for each in pairs(running) do
-        each:cancel()
-      end
-      while next(running) do
-        task.shield(task.wait, arrived)
-      end
-      if narrow then narrow() end
-    end,
-  }
+  local asker, narrow = task.current(), pool:widen_if_nested()
+  local self = { room = pool.settings.size * 2 }
+
+  function self.settle(_, outcome)
+    table.insert(done, outcome)
+    task.notify(arrived)
+  end
+
+  function self.add(_, job, index)
+    local function on_done(ended)
+      running[ended] = nil
+      self:settle(tables.merge(ended.ok and ended.value or jobs.unstarted(job, index, ended.error), { index = index }))
+    end
+    local run = { ledger = ledgers.new { parent = pool.ledger }, nested = narrow ~= nil }
+    function run.halted() return halted end
+    local started =
+      task.start({ origin = asker.origin, on_done = on_done, asker = asker }, pool.attempt, pool, job, run)
+    running[started] = not started.done or nil
+  end
+
+  function self.take()
+    while not done[1] do
+      task.wait(arrived)
+    end
+    return table.remove(done, 1)
+  end
+
+  function self.halt(_, err) halted = err end
+
+  function self.close()
+    for each in pairs(running) do
+      each:cancel()
+    end
+    while next(running) do
+      task.shield(task.wait, arrived)
+    end
+    if narrow then narrow() end
+  end
+
+  return self
 end
 
 --- Runs jobs from a list or an iterator, and yields each outcome as it comes. Few jobs are taken ahead.
@@ -282,21 +383,18 @@ function Pool:close()
 end
 Pool.__close = Pool.close
 
---- Makes a pool, which is closed when the current task ends unless it is `detached`.
+--- A pool of processes on this machine.
 ---@param options? luagent.Options
----@param settings? luagent.PoolSettings
+---@param settings luagent.PoolSettings
+---@param jobs_have { budgets: boolean } Whether the ledgers that its jobs come with may have limits.
 ---@return luagent.Pool
-function M.new(options, settings)
-  settings = typecheck.settings(settings, fields, "the pool's settings")
-  if settings.queue then
-    return require "luagent.queue.pool"(options, tables.merge(defaults, { size = 1000 }, settings))
-  end
-  options, settings = require("luagent.options").resolve(options), tables.merge(defaults, settings)
+function M.on_this_machine(options, settings, jobs_have)
+  options = require("luagent.options").resolve(options)
+  settings = tables.merge(defaults, settings)
   for _, name in ipairs { "resume", "continue_conversation", "session_id" } do
     if options[name] then errors.raise("options", "a pool's conversations are all new, so it cannot take %s", name) end
   end
-  options.max_budget_usd = settings.budget and math.min(settings.budget, options.max_budget_usd or math.huge)
-    or options.max_budget_usd
+  if settings.budget then options.run_budget_usd = math.min(settings.budget, options.run_budget_usd or math.huge) end
   -- Which process gets which job must not depend on timing.
   if options.record or options.replay then
     settings.size, settings.max_memory_mb, settings.idle_timeout = 1, math.huge, 1e9
@@ -309,11 +407,17 @@ function M.new(options, settings)
     paused_until = 0,
     pause = 1,
     count = 0,
-    uncounted = {},
-    counted = {},
     reading = {},
+    ledger = ledgers.new { limit = settings.budget, owner = "the pool" },
   }, Pool)
-  self.processes = require("luagent.pool.processes").new(options, settings)
+  function self.ledger.on_charge(spent) self.spent = spent end
+  self.processes = require("luagent.pool.processes").new(options, settings, {
+    detached = true,
+    pooled = true,
+    background_timeout = require("luagent.query").BACKGROUND_SECONDS,
+    ledger = self.ledger,
+    checks_budget = settings.budget ~= nil or jobs_have.budgets,
+  })
   self.disown = settings.detached and function() end or task.own(self)
   function self.processes.on_retry(notice)
     if notice.error_status == 429 or notice.error_status == 529 then
@@ -325,6 +429,19 @@ function M.new(options, settings)
     self.processes:start ""
   end
   return self
+end
+
+--- Makes a pool, which is closed when the current task ends unless it is `detached`.
+---@param options? luagent.Options
+---@param settings? luagent.PoolSettings
+---@return luagent.Pool
+function M.new(options, settings)
+  settings = typecheck.settings(settings, fields, "the pool's settings")
+  if not settings.queue then return M.on_this_machine(options, settings, { budgets = false }) end
+  if settings.wait_for_reset then
+    errors.raise("options", "with a queue, wait_for_reset is a setting of the workers")
+  end
+  return require "luagent.queue.pool"(options, tables.merge(defaults, { size = 1000 }, settings))
 end
 
 return M

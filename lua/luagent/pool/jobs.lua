@@ -43,8 +43,8 @@ end
 --- Jobs that are under way, as `each` sees them.
 ---@class luagent.Flight
 ---@field room integer How many it takes at once.
----@field done table[] Has an item if `take` would not wait.
----@field add fun(self: luagent.Flight, job: luagent.Job, index: integer)
+---@field add fun(self: luagent.Flight, job: luagent.Job, index: integer) Each job that is added gets an outcome.
+---@field settle fun(self: luagent.Flight, outcome: luagent.Outcome) Adds one that has ended without being run.
 ---@field take fun(self: luagent.Flight): luagent.Outcome Waits for one to end.
 ---@field halt fun(self: luagent.Flight, err: luagent.Error) Those that have not begun end at once, with this error.
 ---@field close fun(self: luagent.Flight)
@@ -57,55 +57,113 @@ function M.unstarted(job, index, err)
   return { id = job.id, index = index, job = job, ok = false, error = err, attempts = 0, cost_usd = 0 }
 end
 
+--- Whether an outcome is no verdict on its job, which should be left for a later run: every job would have failed,
+--- and this one had used no tool, or was stopped by a usage limit and may be run twice.
+---@param outcome luagent.Outcome
+---@param retries integer
+---@return boolean
+function M.is_postponed(outcome, retries)
+  if not outcome.fatal then return false end
+  return outcome.attempts == 0 or outcome.untouched == true or outcome.error.resets_at ~= nil and retries > 0
+end
+
+--- Hands the jobs of a list or an iterator to a flight, as that has room. It is a task of its own, since an iterator
+--- may wait, even for an outcome.
+---@class luagent.Feeder
+---@field flight luagent.Flight
+---@field jobs luagent.Jobs
+---@field taken integer
+---@field pending integer Jobs that it has taken, and whose outcomes have not been dealt with.
+---@field fatal? luagent.Error An error that no job could escape.
+---@field cut_short? boolean It left an iterator because of that error.
+---@field changed luagent.Signal
+local Feeder = {}
+Feeder.__index = Feeder
+
+--- Returns whether there is another job, and that job.
+---@return boolean, any
+function Feeder:next_job()
+  local list = self.jobs
+  if type(list) ~= "function" then return self.taken < #list, list[self.taken + 1] end
+  self.cut_short = self.fatal ~= nil
+  local given = not self.cut_short and list()
+  return given and true or false, given
+end
+
+function Feeder:run()
+  while true do
+    while self.pending >= self.flight.room and not self.fatal do
+      task.wait(self.changed)
+    end
+    local has_next, given = self:next_job()
+    if not has_next then return end
+    self.taken = self.taken + 1
+    self.pending = self.pending + 1
+    task.notify(self.changed)
+    local valid, job = pcall(M.job, given, self.taken)
+    if valid and not self.fatal then
+      self.flight:add(job, self.taken)
+    else
+      local shown =
+        tables.merge({ id = self.taken, prompt = "" }, valid and job or type(given) == "table" and given or nil)
+      self.flight:settle(tables.merge(M.unstarted(shown, self.taken, self.fatal or job), { fatal = valid or nil }))
+    end
+  end
+end
+
 --- Yields outcomes as they come. After an error that no job could escape, the rest of a list get that error;
 --- an iterator is read no further, and the error is raised.
 ---@param flight luagent.Flight
 ---@param jobs luagent.Jobs
 ---@return (fun(): luagent.Outcome?), nil, nil, table
 function M.each(flight, jobs)
-  local taken, flying, fatal, drained, disown = 0, 0, nil, false, task.own(flight)
-  local iterates = type(jobs) == "function"
-  local function close()
-    drained, flying, fatal = true, 0, nil
+  local feeder = setmetatable({ flight = flight, jobs = jobs, taken = 0, pending = 0, changed = {} }, Feeder)
+  local reader, feeding, has_yielded, closed = task.current(), nil, false, false
+  local loop = {}
+  local disown = task.own(loop)
+
+  function loop.close()
+    if closed then return end
+    closed = true
     disown()
+    if feeding then feeding:__close() end
     flight:close()
   end
-  local function next_given()
-    if not iterates then return jobs[taken + 1] end
-    local ok, given = pcall(jobs --[[@as function]])
-    if ok then return given end
-    if task.current().cancelled then error(given, 0) end
-    fatal = given -- the jobs that are under way are paid for, so their outcomes come first
+
+  local function start_feeding()
+    local function on_done() task.notify(feeder.changed) end
+    feeding = task.start({ origin = reader.origin, asker = reader, on_done = on_done }, feeder.run, feeder)
   end
+
   local function step()
-    -- An iterator may wait, and what has finished should not wait with it.
-    while not drained and flying < flight.room and not (iterates and (fatal or flight.done[1])) do
-      local given = next_given()
-      drained = not given and (iterates and not fatal or not iterates and taken >= #jobs)
-      if drained or iterates and fatal then break end
-      taken = taken + 1
-      local valid, job = pcall(M.job, given, taken)
-      if not valid or fatal then
-        local shown = valid and job or type(given) == "table" and given or {}
-        return M.unstarted(tables.merge({ id = taken, prompt = "" }, shown), taken, fatal or job)
+    if closed then return nil end
+    if not feeding then start_feeding() end
+    if has_yielded then feeder.pending = feeder.pending - 1 end
+    has_yielded = false
+    task.notify(feeder.changed)
+    while feeder.pending == 0 and not feeding.done do
+      -- An iterator that is waiting may never give another job.
+      if feeder.fatal and type(jobs) == "function" then
+        feeder.cut_short = true
+        break
       end
-      flight:add(job, taken)
-      flying = flying + 1
+      task.wait(feeder.changed)
     end
-    if flying == 0 then
-      local raised = not drained and fatal
-      close()
-      return raised and error(raised, 0) or nil
+    if feeder.pending == 0 then
+      -- The jobs that were under way are paid for, so their outcomes came before an iterator's error.
+      local failure = feeder.cut_short and feeder.fatal or feeding.error
+      loop.close()
+      return failure and error(failure, 0) or nil
     end
     local outcome = flight:take()
-    flying = flying - 1
-    if outcome.fatal and not fatal then
-      fatal = outcome.error
-      flight:halt(fatal --[[@as luagent.Error]])
+    has_yielded = true
+    if outcome.fatal and not feeder.fatal then
+      feeder.fatal = outcome.error
+      flight:halt(outcome.error)
     end
     return outcome
   end
-  return step, nil, nil, task.defer(close)
+  return step, nil, nil, task.defer(loop.close)
 end
 
 --- One outcome for each job, in order.

@@ -2,6 +2,7 @@
 local core = require "luagent.core"
 local errors = require "luagent.errors"
 local json = require "luagent.json"
+local reset = require "luagent.session.reset"
 local sessions = require "luagent.session"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
@@ -15,12 +16,14 @@ local COST_SECONDS, MOST_EXTRA = 3, 8
 ---@field state "coming"|"idle"|"lent"
 ---@field session luagent.Session
 ---@field jobs integer
+---@field started_at number
 ---@field idle_since number
 ---@field last_id? string The conversation of its latest job.
 
 ---@class luagent.Processes
 ---@field options luagent.Options
 ---@field settings luagent.PoolSettings
+---@field session_settings luagent.SessionSettings
 ---@field slots luagent.Slot[]
 ---@field line table Those who wait, at the positions from `first` to `last`.
 ---@field chores table<luagent.Task, true>
@@ -33,10 +36,14 @@ local COST_SECONDS, MOST_EXTRA = 3, 8
 local Processes = {}
 Processes.__index = Processes
 
+--- Starts a task that the pool's close cancels.
 ---@param fn function
+---@return luagent.Task
 function Processes:chore(fn)
-  self.chores[task.start({ origin = self.origin, on_done = function(done) self.chores[done] = nil end }, task.later, fn)] =
-    true
+  local function on_done(done) self.chores[done] = nil end
+  local chore = task.start({ origin = self.origin, on_done = on_done }, task.later, fn)
+  self.chores[chore] = true
+  return chore
 end
 
 --- /clear begins a transcript. If no job came, it would be the newest, and the one that `continue_conversation` takes.
@@ -57,22 +64,22 @@ local function forget(session)
 end
 
 ---@param slot luagent.Slot
----@param closed? fun()
-function Processes:retire(slot, closed)
+local function close_slot(slot)
+  -- An interrupted turn still says what it cost, and a /clear which conversation it began.
+  local session, deadline = slot.session, core.now() + COST_SECONDS
+  local unused = slot.last_id and slot.state ~= "lent"
+  while slot.last_id and session.active and not session.connection.failure and core.now() < deadline do
+    task.wait(session.connection.changed, deadline)
+  end
+  session:close()
+  if unused and session.id ~= slot.last_id then forget(session) end
+end
+
+---@param slot luagent.Slot
+function Processes:retire(slot)
   self.slots = tables.map(self.slots, function(other) return other ~= slot and other or nil end)
-  local closing = task.start({ origin = self.origin, on_done = function(done) self.chores[done] = nil end }, function()
-    task.shield(function()
-      -- An interrupted turn still says what it cost, and a /clear which conversation it began.
-      local session, deadline = slot.session, core.now() + COST_SECONDS
-      local unused = slot.last_id and slot.state ~= "lent"
-      while (closed or unused) and session.active and not session.connection.failure and core.now() < deadline do
-        task.wait(session.connection.changed, deadline)
-      end
-      if closed then closed() end
-      session:close()
-      if unused and session.id ~= slot.last_id then forget(session) end
-    end)
-  end)
+  local function on_done(done) self.chores[done] = nil end
+  local closing = task.start({ origin = self.origin, on_done = on_done }, task.shield, close_slot, slot)
   self.chores[closing] = not closing.done or nil
 end
 
@@ -116,10 +123,11 @@ function Processes:start(kind)
   if kind ~= "" then
     options.output_schema, options.output_format = json.decode(kind), nil
   end
-  local session =
-    sessions.start(options, { detached = true, background_timeout = require("luagent.query").BACKGROUND_SECONDS })
-  local slot = { kind = kind, session = session, jobs = 0 }
-  session.pooled, session.on_retry, self.started = true, self.on_retry, self.started + 1
+  local started_at = core.now()
+  local session = sessions.start(options, self.session_settings)
+  local slot = { kind = kind, session = session, jobs = 0, started_at = started_at }
+  session.on_retry = self.on_retry
+  self.started = self.started + 1
   table.insert(self.slots, slot)
   self:prepare(slot, session.wait_ready)
 end
@@ -209,18 +217,6 @@ function Processes:borrow(kind, first)
   return waiter.slot
 end
 
----@param session luagent.Session
-local function clear(session)
-  local before = session.id
-  local result = session:command "/clear"
-  if result.local_command ~= "clear" or session.id == before or session.altered then
-    errors.raise("protocol", "the CLI was not cleared")
-  end
-  session.job = nil
-  repeat
-  until not session:next_message()
-end
-
 ---@param slot luagent.Slot
 ---@param most_mb number
 ---@return boolean
@@ -228,18 +224,20 @@ local function has_grown(slot, most_mb)
   return slot.session.pid ~= nil and core.resident(slot.session.pid) > most_mb * (1 << 20)
 end
 
---- Takes a process back. Unless it is `clean` it is replaced, and `closed` is called once its turn is over.
+--- Takes a process back. It is cleared if its job left it clean, and otherwise replaced.
 ---@param slot luagent.Slot
----@param clean boolean
----@param closed fun()
-function Processes:give_back(slot, clean, closed)
-  slot.jobs, slot.last_id = slot.jobs + 1, slot.session.id
-  if self.closed or clean and #self.slots <= self.size and not has_grown(slot, self.settings.max_memory_mb) then
-    closed()
-    if not self.closed then self:prepare(slot, clear) end
-    return
+---@param job { left_clean: boolean, prompt_uuid?: string }
+function Processes:give_back(slot, job)
+  slot.jobs = slot.jobs + 1
+  slot.last_id = slot.session.id
+  if self.closed then return end
+  if job.left_clean and #self.slots <= self.size and not has_grown(slot, self.settings.max_memory_mb) then
+    return self:prepare(slot, function(session)
+      reset.clear(session, job.prompt_uuid)
+      session.job = nil
+    end)
   end
-  self:retire(slot, closed)
+  self:retire(slot)
   self:dispatch()
   if #self.slots < self.settings.size then pcall(self.start, self, slot.kind) end
 end
@@ -281,9 +279,11 @@ end
 
 ---@param options luagent.Options Already resolved.
 ---@param settings luagent.PoolSettings With its defaults.
+---@param session_settings luagent.SessionSettings
 ---@return luagent.Processes
-function M.new(options, settings)
+function M.new(options, settings, session_settings)
   local fields = {
+    session_settings = session_settings,
     options = options,
     settings = settings,
     slots = {},

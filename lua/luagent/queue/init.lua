@@ -19,10 +19,21 @@ local PRELUDE = ([[
   local function remove(id) redis.pcall("XACK", KEYS[1], "%s", id) redis.call("XDEL", KEYS[1], id) end
 ]]):format(KEEP_SECONDS, GROUP)
 
-local scripts = {
-  submit = [[
+-- A full Redis refuses new jobs. All that moves a job towards its end is let through, as only that makes room.
+local WHEN_FULL = "#!lua flags=allow-oom\n"
+
+local SUBMIT = [[
     if state == "" then set(redis.call("XADD", KEYS[1], "*", "job", ARGV[2]) .. " 0") end
-    return state:sub(1, 1) == "{" and state]],
+    return state:sub(1, 1) == "{" and state]]
+
+local scripts = {
+  submit = SUBMIT,
+  resubmit = SUBMIT,
+  -- ARGV[3] is the purse, ARGV[4] the field that has what this attempt has spent, and ARGV[5] that amount now.
+  spend = [[
+    local more = ARGV[5] - (redis.call("HGET", KEYS[2], ARGV[4]) or 0)
+    redis.call("HSET", KEYS[2], ARGV[4], ARGV[5])
+    return redis.call("HINCRBYFLOAT", KEYS[2], ARGV[3], more)]],
   withdraw = [[
     local gone = {}
     for _, field in ipairs(ARGV) do
@@ -41,19 +52,21 @@ local scripts = {
     return attempts + 1]],
   again = [[
     if entry == ARGV[2] then set(redis.call("XADD", KEYS[1], "*", "job", ARGV[3]) .. " " .. ARGV[4]) end
+    redis.call("HDEL", KEYS[2], ARGV[5])
     remove(ARGV[2])]],
   finish = ([[
     if entry == ARGV[2] then
       set(ARGV[3])
-      if ARGV[4] ~= "" then redis.call("HINCRBYFLOAT", KEYS[2], ARGV[4], ARGV[5]) end
       redis.call("RPUSH", KEYS[3], ARGV[1])
       redis.call("EXPIRE", KEYS[3], %d)
     end
+    redis.call("HDEL", KEYS[2], ARGV[4])
     remove(ARGV[2])]]):format(KEEP_SECONDS),
 }
 
 -- Renews the claim on each entry that is still this worker's, and returns the others.
-local RENEW = [[
+local RENEW = WHEN_FULL
+  .. [[
   local lost = {}
   for i = 3, #ARGV do
     local pending = redis.pcall("XPENDING", KEYS[1], ARGV[1], ARGV[i], ARGV[i], 1)[1]
@@ -87,14 +100,13 @@ function Queue:keys(batch)
   return hash, hash .. ":ended"
 end
 
----@param name "submit"|"withdraw"|"begin"|"again"|"finish"
+---@param name "submit"|"resubmit"|"withdraw"|"begin"|"spend"|"again"|"finish"
 ---@param batch string
 ---@param field string
 ---@return any
 function Queue:change(name, batch, field, ...)
-  return self.redis:call(
-    tables.join({ "EVAL", PRELUDE .. scripts[name], 3, self.stream, self:keys(batch) }, { field, ... })
-  )
+  local script = (name == "submit" and "" or WHEN_FULL) .. PRELUDE .. scripts[name]
+  return self.redis:call(tables.join({ "EVAL", script, 3, self.stream, self:keys(batch) }, { field, ... }))
 end
 
 --- Sends a command of the group, which it makes if Redis has none, or has lost it.
@@ -103,8 +115,10 @@ end
 function Queue:in_group(words)
   local ok, reply = pcall(self.redis.call, self.redis, words)
   if ok then return reply end
-  if not (tostring(reply):find "NOGROUP" or tostring(reply):find "UNBLOCKED") then error(reply, 0) end
-  pcall(self.redis.call, self.redis, { "XGROUP", "CREATE", self.stream, GROUP, 0, "MKSTREAM" })
+  if not tostring(reply):find "NOGROUP" then error(reply, 0) end
+  local create = WHEN_FULL .. 'return redis.call("XGROUP", "CREATE", KEYS[1], ARGV[1], 0, "MKSTREAM")'
+  local made, problem = pcall(self.redis.call, self.redis, { "EVAL", create, 1, self.stream, GROUP })
+  if not made and not tostring(problem):find "BUSYGROUP" then error(problem, 0) end
   return self.redis:call(words)
 end
 
@@ -151,7 +165,8 @@ end
 function Queue:sweep(seconds)
   self:in_group {
     "EVAL",
-    [[
+    WHEN_FULL
+      .. [[
     for _, each in ipairs(redis.call("XINFO", "CONSUMERS", KEYS[1], ARGV[1])) do
       if each[4] == 0 and each[6] >= tonumber(ARGV[2]) then redis.call("XGROUP", "DELCONSUMER", KEYS[1], ARGV[1], each[2]) end
     end]],

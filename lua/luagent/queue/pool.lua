@@ -24,6 +24,7 @@ Pool.__index = Pool
 ---@field out table<string, { job: luagent.Job, index: integer, text: string }> By field.
 ---@field done table[] Each an outcome, and its field.
 ---@field taken? string The field of the outcome that was last handed out. It is forgotten at the next.
+---@field submitting? string The field of the job that is on its way to Redis.
 ---@field purse? string
 ---@field allowance? number What was left of the budget at its start.
 ---@field checked number
@@ -55,6 +56,20 @@ function Flight:arrived(field, text)
   table.insert(self.done, { outcome, field })
 end
 
+function Flight:settle(outcome) table.insert(self.done, { outcome }) end
+
+--- Submits a job. While Redis is full it waits for as long as there are jobs of ours whose end will make room.
+---@param field string
+---@return string|false outcome If an earlier run has left one.
+function Flight:submit(field)
+  while true do
+    local ok, reply = pcall(self.queue.change, self.queue, "submit", self.batch, field, self.out[field].text)
+    if ok then return reply end
+    local has_others = next(self.out, (next(self.out))) ~= nil
+    if not (has_others and tostring(reply):find "OOM") or task.current().cancelled then error(reply, 0) end
+  end
+end
+
 function Flight:add(job, index)
   local ok, text = pcall(function()
     require("luagent.session.prompt").frame(job.prompt)
@@ -62,9 +77,7 @@ function Flight:add(job, index)
     return json.encode { id = job.id, prompt = job.prompt, data = job.data, schema = schema }
   end)
   local err = not ok and errors.new("options", errors.text(text)) or self:over_budget()
-  if err then
-    return table.insert(self.done, { tables.merge(jobs.unstarted(job, index, err), { fatal = ok or nil }) })
-  end
+  if err then return self:settle(tables.merge(jobs.unstarted(job, index, err), { fatal = ok or nil })) end
   local field = core.hash(text)
   while self.out[field] or self.taken == field do
     field = core.hash(field)
@@ -79,7 +92,13 @@ function Flight:add(job, index)
     job = json.decode(text),
   }
   self.out[field] = { job = job, index = index, text = text }
-  self:arrived(field, self.queue:change("submit", self.batch, field, text))
+  self.submitting = field
+  local submitted, earlier = pcall(self.submit, self, field)
+  self.submitting = nil
+  if submitted then return self:arrived(field, earlier) end
+  if task.current().cancelled then error(earlier, 0) end
+  self.out[field] = nil
+  self:settle(tables.merge(jobs.unstarted(job, index, earlier), { fatal = true }))
 end
 
 ---@return luagent.Error?
@@ -92,7 +111,9 @@ end
 function Flight:check()
   local fields = tables.keys(self.out)
   for i, state in ipairs(self.queue.redis:call(tables.join({ "HMGET", (self.queue:keys(self.batch)) }, fields))) do
-    self:arrived(fields[i], state or self.queue:change("submit", self.batch, fields[i], self.out[fields[i]].text))
+    local field = fields[i]
+    local was_lost = not state and self.out[field] and field ~= self.submitting
+    self:arrived(field, state or was_lost and self.queue:change("resubmit", self.batch, field, self.out[field].text))
     if state and not state:find " 0$" then self.quiet_since = nil end
   end
   self.checked, self.quiet_since = core.now(), self.quiet_since or core.now()
@@ -128,9 +149,11 @@ function Flight:halt(err)
   for _, field in
     ipairs(next(self.out) and self.queue:change("withdraw", self.batch, table.unpack(tables.keys(self.out))) or {})
   do
-    local sent = self.out[field]
-    self.out[field] = nil
-    table.insert(self.done, { tables.merge(jobs.unstarted(sent.job, sent.index, err), { fatal = true }) })
+    local sent = field ~= self.submitting and self.out[field]
+    if sent then
+      self.out[field] = nil
+      self:settle(tables.merge(jobs.unstarted(sent.job, sent.index, err), { fatal = true }))
+    end
   end
 end
 

@@ -3,6 +3,7 @@ local core = require "luagent.core"
 local errors = require "luagent.errors"
 local jobs = require "luagent.pool.jobs"
 local json = require "luagent.json"
+local ledgers = require "luagent.task.ledger"
 local log = require "luagent.log"
 local queues = require "luagent.queue"
 local tables = require "luagent.tables"
@@ -14,6 +15,7 @@ local typecheck = require "luagent.typecheck"
 ---@field size? integer How many jobs run at once; 4 by default.
 ---@field budget? number Dollars; once they are spent, it stops.
 ---@field retries? integer The most that it begins a job again, whatever the job allows; 2 by default.
+---@field wait_for_reset? boolean At a subscription's usage limit, it waits until that resets, and does not stop.
 ---@field lease? number Seconds of silence after which a worker is taken for dead; 30 by default.
 ---@field on_outcome? fun(outcome: luagent.Outcome)
 
@@ -22,6 +24,7 @@ local fields = {
   size = "luagent.Count?",
   budget = "luagent.Dollars?",
   retries = "luagent.Size?",
+  wait_for_reset = "boolean?",
   lease = "luagent.Seconds?",
   on_outcome = "function?",
 }
@@ -45,11 +48,12 @@ Worker.__index = Worker
 ---@param envelope table
 ---@param attempt integer
 ---@param most integer
+---@param ledger luagent.Ledger
 ---@return luagent.Outcome
-function Worker:perform(envelope, attempt, most)
+function Worker:perform(envelope, attempt, most, ledger)
   local valid, job = pcall(jobs.job, envelope.job, 1)
   if not valid then return jobs.unstarted({ prompt = "" }, 1, job) end
-  if attempt <= most then return self.pool:attempt(job) end
+  if attempt <= most then return self.pool:attempt(job, { ledger = ledger, tried_elsewhere = attempt < most }) end
   return jobs.unstarted(
     job,
     1,
@@ -73,15 +77,24 @@ function Worker:work(taken)
   end
   local function change(name, ...) return queue:change(name, envelope.batch, envelope.field, taken.entry, ...) end
   local purse = type(envelope.purse) == "string" and envelope.purse or ""
-  local attempt = change("begin", core.uuid(), purse, tonumber(envelope.budget) or "")
+  local token, budget = core.uuid(), purse ~= "" and tonumber(envelope.budget) or nil
+  local attempt = change("begin", token, purse, budget or "")
   if not attempt then return end
   local most = 1 + math.min(math.tointeger(envelope.retries) or 0, self.settings.retries)
-  local outcome = self:perform(envelope, attempt, most)
+  local spent_field = purse .. ":" .. token
+  local function spend(ledger) return tonumber(change("spend", purse, spent_field, ledger.spent)) end
+  local ledger = ledgers.new { parent = self.pool.ledger, limit = budget, owner = "the batch", sync = budget and spend }
+  local outcome = self:perform(envelope, attempt, most, ledger)
+  if budget then spend(ledger) end
   local err, cost = outcome.error, outcome.cost_usd + (tonumber(envelope.cost_usd) or 0)
-  local function again(attempts) change("again", json.encode(tables.merge(envelope, { cost_usd = cost })), attempts) end
+  local function again(attempts)
+    change("again", json.encode(tables.merge(envelope, { cost_usd = cost })), attempts, spent_field)
+  end
 
   if outcome.fatal then self.fatal = self.fatal or err end
-  if outcome.fatal and (outcome.attempts == 0 or outcome.untouched) then return again(attempt - 1) end
+  -- A job that the batch's budget stopped before it began is dropped when it is next taken.
+  local is_over_budget = err and err.owner == ledger.owner and outcome.attempts == 0
+  if is_over_budget or jobs.is_postponed(outcome, most - 1) then return again(attempt - 1) end
   if err and attempt < most and outcome.untouched and (err.retryable or err.kind == "process") then
     return again(attempt)
   end
@@ -97,8 +110,7 @@ function Worker:work(taken)
       cost_usd = cost,
       worker = self.name,
     },
-    purse,
-    cost
+    spent_field
   )
   if self.settings.on_outcome then self.settings.on_outcome(outcome) end
 end
@@ -169,7 +181,11 @@ return function(options, settings)
   local queue = queues.open(settings.queue, math.huge)
   queue.redis:call { "PING" }
   local name = ("%s-%d-%s"):format(require("luv").os_gethostname(), require("luv").os_getpid(), core.uuid():sub(1, 4))
-  local pool = require("luagent.pool").new(options, { size = settings.size, budget = settings.budget, retries = 0 })
+  local pool = require("luagent.pool").on_this_machine(
+    options,
+    { size = settings.size, budget = settings.budget, retries = 0, wait_for_reset = settings.wait_for_reset },
+    { budgets = true }
+  )
   return setmetatable(
     { name = name, settings = settings, queue = queue, pool = pool, running = {}, finishing = {}, changed = {} },
     Worker

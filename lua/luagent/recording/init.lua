@@ -1,6 +1,6 @@
 --- Recordings: every line between the host and its CLIs, with credentials left out.
 ---
---- A file is JSON lines: a header, then { process = N, flags and cwd | sent | read | exit }.
+--- A file is JSON lines: a header, then { process = N, flags and cwd | sent | read | timeout | exit }.
 local errors = require "luagent.errors"
 local files = require "luagent.files"
 local json = require "luagent.json"
@@ -142,7 +142,9 @@ local function flags_of(session)
     local ours = vars[name] and name:find "^CLAUDE_CODE_" and (session.options.env or {})[name] == nil
     return ours and name .. "=" .. vars[name] or nil
   end)
+  local resumed = session.options.resume
   return json.array(tables.map(tables.join(session.launch.flags, chosen), function(flag)
+    if session.options.resumes_latest and flag == ("--resume=%s"):format(resumed) then return "--continue" end
     local varies = flag:find "^%-%-session%-id=" or flag:find "^%-%-initialize%-fields=" or flag == "--await-initialize"
     return not varies and session:redactor():text(flag) or nil
   end))
@@ -152,6 +154,8 @@ end
 ---@class luagent.Deck
 ---@field line fun(self: luagent.Deck, line: string, outgoing: boolean)
 ---@field exited fun(self: luagent.Deck, code: integer, signal: integer, stderr: string)
+---@field timed_out fun(self: luagent.Deck, which: string)
+---@field omit fun(self: luagent.Deck, request_id: integer) Leaves a request of ours, and its reply, out of a recording.
 ---@field finish fun(self: luagent.Deck, anything?: boolean)
 
 ---@param session luagent.Session
@@ -175,16 +179,7 @@ function M.deck(session, first)
     return tape.file.fd and tape.file:add(json.encode(tables.merge(entry, { process = number })) .. "\n")
   end
   keep { flags = flags_of(session), session_id = session.id, cwd = cwd }
-  return {
-    line = function(_, line, outgoing)
-      local frame = json.try_decode(session:redactor():line(line, outgoing))
-      if type(frame) == "table" then keep { [outgoing and "sent" or "read"] = frame } end
-    end,
-    exited = function(_, code, signal, stderr)
-      keep { exit = { code = code, signal = signal, stderr = session:redactor():text(stderr) } }
-    end,
-    finish = function() end,
-  }
+  return require("luagent.recording.recorder").new(keep, session:redactor())
 end
 
 --- Opens a recording until the current task ends, which then fails if a replay has differed.

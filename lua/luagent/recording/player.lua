@@ -1,7 +1,9 @@
 --- Plays the CLI's side of a recording, as far as the script keeps to its own.
 local errors = require "luagent.errors"
 local json = require "luagent.json"
+local own_hooks = require "luagent.claude.own_hooks"
 local tables = require "luagent.tables"
+local task = require "luagent.task"
 local text = require "luagent.text"
 
 ---@class luagent.Player: luagent.Deck
@@ -28,6 +30,35 @@ local function difference(was, now, path)
   end
 end
 
+--- The script's hooks, by event, without the time limits that the runtime works out for them.
+---@param hooks? table
+---@return table?
+local function scripts_hooks(hooks)
+  local kept = {}
+  for event, groups in pairs(hooks or {}) do
+    local first = groups[1]
+    if not own_hooks.has(first.hookCallbackIds[1]) then kept[event] = { matcher = first.matcher } end
+  end
+  return kept
+end
+
+--- What an initialize request says of the script. The rest is the runtime's choice, or holds the paths and the habits
+--- of one machine.
+---@param request table
+---@return table
+local function scripts_part(request)
+  local part = json.copy(request)
+  part.settings = nil
+  part.systemPromptSnapshot = part.systemPromptSnapshot or nil
+  part.hooks = scripts_hooks(part.hooks)
+  for _, manifest in pairs(part.sdkMcpServerManifests or {}) do
+    for _, tool in ipairs(manifest.toolsListResult.tools) do
+      tool._meta[require("luagent.mcp.result").SIZE_KEY] = nil
+    end
+  end
+  return part
+end
+
 ---@param frame table
 ---@return string identity What tells it from the other frames that may be sent meanwhile.
 ---@return any content
@@ -39,9 +70,8 @@ local function essence(frame)
     return "the prompt", tables.merge(frame.message, { verbatim = frame.client_composed })
   end
   if frame.type ~= "control_request" then return frame.type, nil end
-  -- Settings hold the paths and the habits of one machine.
-  return "the request " .. frame.request.subtype,
-    tables.merge(frame.request, frame.request.subtype == "initialize" and { settings = false } or nil)
+  local request = frame.request
+  return "the request " .. request.subtype, request.subtype == "initialize" and scripts_part(request) or request
 end
 
 --- What the CLI had asked, for a message about the answer.
@@ -89,6 +119,9 @@ function Player:play()
     if entry.read then
       local line = json.encode(entry.read):gsub('"[%w-]+"', self.renamed)
       connection.native:feed(self.session:redactor():restore(line) .. "\n")
+    elseif entry.timeout then
+      -- After the lines before it have been dealt with, as they had been then.
+      task.start({}, task.later, connection.owner.events.expire, entry.timeout)
     elseif entry.exit then
       self.session.replayed_exit = entry.exit
       connection.native:stop(0)
@@ -119,6 +152,10 @@ function Player:line(line, outgoing)
 end
 
 function Player.exited() end
+
+function Player.omit() end
+
+function Player:timed_out() self:finish(true) end
 
 --- What the recording waits for, if it is a prompt or `anything`.
 ---@param anything? boolean

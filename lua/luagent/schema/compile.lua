@@ -4,6 +4,7 @@ local json = require "luagent.json"
 local keywords = require "luagent.schema.keywords"
 local new_index = require "luagent.schema.references"
 local normalize = require "luagent.schema.normalize"
+local tables = require "luagent.tables"
 
 --- Returns what is wrong with a value, and where in it. Records the members that it looked at in `seen`, if given.
 ---@alias luagent.SchemaCheck fun(value: any, seen: table?): string?, string?
@@ -28,10 +29,11 @@ local function guard_loop(target)
 end
 
 ---@param root table|boolean
----@return fun(value: any): boolean, string?
----@return any
+---@return fun(value: any, empty_lists?: table): boolean, string? validate Notes the empty tables that pass as lists.
+---@return any normal
 return function(root)
   local index, compiled = new_index(), { [true] = accept, [false] = refuse }
+  local noted ---@type table?
   local normal = normalize(root, "schema", function(schema, parent) index:add(schema, parent) end)
 
   ---@param schema table|boolean
@@ -41,15 +43,18 @@ return function(root)
     ---@cast schema table
     local checks = {}
     local own_record = schema.unevaluatedItems ~= nil or schema.unevaluatedProperties ~= nil
+    local types = tables.set(type(schema.type) == "table" and schema.type or { schema.type })
+    local wants_list = types.array and not types.object
     compiled[schema] = function(value, seen)
       local kind, mine = json.type(value), own_record and {} or seen
-      if kind == "object" and schema.type == "array" and json.is_list(value) then kind = "array" end
+      if kind == "object" and wants_list and json.is_list(value) then kind = "array" end
       for i = 1, #checks, 2 do
         if checks[i] == "any" or checks[i] == kind then
           local problem, path = checks[i + 1](value, mine)
           if problem then return problem, path end
         end
       end
+      if noted and wants_list and kind == "array" and value[1] == nil then noted[value] = true end
       if own_record and seen then keywords.record(seen, mine) end
     end
 
@@ -65,7 +70,8 @@ return function(root)
   end
 
   local check = compile(normal)
-  return function(value)
+  return function(value, empty_lists)
+    noted = empty_lists
     local problem, path = check(value == nil and json.null or value)
     if not problem then return true end
     return false, ("$%s %s"):format(path or "", problem)

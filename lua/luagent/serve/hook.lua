@@ -15,6 +15,8 @@ local M = {}
 M.LOAD_SECONDS = 30
 local BLOCK = 2
 
+local ABOUT_A_CALL = tables.set "PreToolUse PermissionRequest PreSkillShellCommand"
+
 -- Guards that only whoever starts the CLI can set up.
 local beyond_reach =
   { "sandbox", "managed_settings", "permission_prompts", "permission_prompt_tool_name", "settings", "user", "command" }
@@ -56,17 +58,38 @@ local function answer(guard, event)
   return wire.write(name, select(2, guard:on_permission(request, request)))
 end
 
+--- An answer as the CLI reads it from a command: JSON, but for a new worktree the bare path.
+---@param event table
+---@param output table
+---@return string
+local function printed(event, output)
+  if event.hook_event_name ~= "WorktreeCreate" then return json.encode(output) .. "\n" end
+  local path = (output.hookSpecificOutput or {}).worktreePath
+  if not path then errors.raise("options", "the WorktreeCreate hook gave no worktreePath") end
+  return path .. "\n"
+end
+
 ---@return table
 local function read_event()
   local event, problem = json.try_decode(files.as_text(io.stdin:read "a" or "", "stdin"))
   if json.type(event) ~= "object" or type(event.hook_event_name) ~= "string" then
     errors.raise("protocol", "stdin is not a hook event: %s", problem or "it has no hook_event_name")
   end
-  local about_call = event.hook_event_name == "PreToolUse" or event.hook_event_name == "PermissionRequest"
+  local about_call = ABOUT_A_CALL[event.hook_event_name]
   if about_call and (type(event.tool_name) ~= "string" or json.type(event.tool_input) ~= "object") then
     errors.raise("protocol", "the event has no tool_name or no tool_input")
   end
   return event
+end
+
+--- The answer that keeps a tool's output from the model, if that is what an event is about.
+---@param event? table
+---@param path string
+---@return string?
+local function withheld(event, path)
+  if not event or event.hook_event_name ~= "PostToolUse" then return nil end
+  local verdict = require("luagent.hooks.chain").fallback("PostToolUse", event, path) --[[@as luagent.Verdict]]
+  return json.encode(wire.write("PostToolUse", verdict)) .. "\n"
 end
 
 ---@param path string
@@ -77,7 +100,7 @@ function M.run(path, timeout)
   local function failure_code() return (not event or (events[event.hook_event_name] or {}).gate) and BLOCK or 1 end
   local function allow(seconds)
     if fuse then fuse:free() end
-    fuse = files.must(core.fuse(seconds + 1, failure_code()))
+    fuse = files.must(core.fuse(seconds + 1, failure_code(), stdout, withheld(event, path)))
   end
   local _ <close> = task.defer(function() return fuse and fuse:free() end)
   -- An exit with 0 and no answer would let the call through.
@@ -94,19 +117,17 @@ function M.run(path, timeout)
     -- The watchdog halves the speed of what it watches, and where the fuse blocks, that is enough.
     local guard = task.attempt(timeout, failure_code() ~= BLOCK, M.guard, path):await()
     if guard.gates and event.tool_name == "Bash" then require "luagent.shell.effects" end
-    local need = guard:needs()[event.hook_event_name]
+    local needs = guard:needs()
+    local need = needs[event.hook_event_name] or event.hook_event_name == "PreSkillShellCommand" and needs.PreToolUse
     local asks = event.hook_event_name == "PermissionRequest" and M.answers(guard.options, event.tool_name)
     allow(asks and 1e6 or need and need.timeout - 5 or timeout)
-    return answer(guard, event)
+    return printed(event, answer(guard, event))
   end)
-  local output = attempt.ok and attempt.value or nil ---@type table?
-  if not output then
+  if not attempt.ok then
     io.stderr:write("luagent hook: ", require("luagent.text").printable(errors.text(attempt.error)), "\n")
-    if not event or event.hook_event_name ~= "PostToolUse" then return failure_code() end
-    output =
-      wire.write("PostToolUse", require("luagent.hooks.chain").fallback("PostToolUse", event, path) --[[@as table]])
   end
-  return pcall(files.write_all, stdout, json.encode(output) .. "\n") and 0 or failure_code()
+  local output = attempt.ok and attempt.value or withheld(event, path)
+  return output and pcall(files.write_all, stdout, output) and 0 or failure_code()
 end
 
 return M

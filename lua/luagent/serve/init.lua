@@ -25,6 +25,12 @@ function M.install(path, settings_path) return require("luagent.serve.install").
 ---@param settings_path string
 function M.uninstall(path, settings_path) require("luagent.serve.install").uninstall(path, settings_path) end
 
+--- What is wrong with a command hook in a settings file, if it is one that `install` wrote.
+---@param command string
+---@param settings_path string
+---@return string?
+function M.check(command, settings_path) return require("luagent.serve.install").check(command, settings_path) end
+
 --- Serves an agent file's tools and resources to an MCP client on stdin and stdout, until the input ends.
 ---@param path string
 ---@param settings? { server?: string } Only this one of its servers.

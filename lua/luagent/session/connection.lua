@@ -9,7 +9,7 @@ local M = {}
 
 ---@class luagent.ConnectionOwner
 ---@field serve fun(frame: table): boolean, any Answers a request of the peer's.
----@field events table<string, fun(id: integer, value: any)> Is given the connection's other events. Must not wait.
+---@field events table<string, fun(id?: integer, value?: any)> Is given the connection's other events. Must not wait.
 ---@field origin any
 ---@field refusal fun(text: string): any The error reply for a request that could not be served.
 
@@ -22,6 +22,7 @@ local M = {}
 ---@field failure luagent.Error|false Why nothing more can be done.
 ---@field exited? boolean
 ---@field asker? luagent.Task The one that sent its running query.
+---@field in_line table<luagent.Task, true> Those that wait for a query which is queued behind that one.
 local Connection = {}
 Connection.__index = Connection
 
@@ -82,15 +83,31 @@ function handlers.protocol(self, _, why) self:fail(errors.new("protocol", why)) 
 
 function handlers.exit(self) self.exited = true end
 
---- The tasks that are waiting for the current one, and that one: its parents, and whoever asked the query whose
---- callback it is.
+--- The tasks that are waiting for the current one, and that one: its parents, whoever asked the query whose
+--- callback it is, and whoever waits in line behind that query.
 ---@return table<any, true>
 function M.waiters()
-  local found, each = {}, task.current() ---@type table, any
-  while each and not found[each] do
-    found[each], each = true, each.parent or each.asker or each.holds_up and each.holds_up.asker
+  local found = {}
+  local function add(each)
+    if not each or found[each] then return end
+    found[each] = true
+    add(each.parent or each.asker)
+    if not each.holds_up then return end
+    add(each.holds_up.asker)
+    for waiting in pairs(each.holds_up.in_line) do
+      add(waiting)
+    end
   end
+  add(task.current())
   return found
+end
+
+--- Waits for news, as a task whose query is queued behind the running one.
+function Connection:wait_in_line()
+  local current = task.current()
+  local _ <close> = task.defer(function() self.in_line[current] = nil end)
+  self.in_line[current] = true
+  task.wait(self.changed)
 end
 
 --- Whether the peer is waiting for the current task, be it by way of other queries.
@@ -126,7 +143,11 @@ function Connection:drain()
     local name, id, value = native:event()
     -- A request is news to nobody but the task that serves it.
     if name ~= "request" and (name or id) then task.notify(self.changed) end
-    if not name then return end
+    if not name then
+      local model_replied = value
+      if model_replied and events.model_replied then events.model_replied() end
+      return
+    end
     if handlers[name] then handlers[name](self, id, value) end
     if events[name] then events[name](id, value) end
   end
@@ -137,10 +158,16 @@ end
 ---@return luagent.Connection
 function M.open(settings, owner)
   -- Its members are there from the start, so that recording its end needs no memory.
-  local self = setmetatable(
-    { failure = false, owner = owner, changed = {}, replies = {}, calls = {}, exited = false, native = false },
-    Connection
-  )
+  local self = setmetatable({
+    failure = false,
+    owner = owner,
+    changed = {},
+    replies = {},
+    calls = {},
+    in_line = {},
+    exited = false,
+    native = false,
+  }, Connection)
   local native, problem, code = core.connect(settings, function()
     local ok, err = pcall(self.drain, self)
     if ok then return end

@@ -1,7 +1,7 @@
 --- What a session does about the events of its connection. None of this waits.
 local errors = require "luagent.errors"
+local failures = require "luagent.claude.failures"
 local log = require "luagent.log"
-local results = require "luagent.session.result"
 local task = require "luagent.task"
 local text = require "luagent.text"
 
@@ -29,7 +29,7 @@ end
 ---@return table<string, fun(id: integer, value: any)>
 return function(session)
   local options, events = session.options, {}
-  local tail, partial, last_stray, cost_session = "", "", nil, nil
+  local tail, partial, last_stray = "", "", nil
 
   local function pass_on(line)
     if log.enabled "debug" then log.debug("stderr: %s", session:redactor():text(line)) end
@@ -61,34 +61,51 @@ return function(session)
     if session.deck then session.deck:exited(code, signal, tail) end
     local err = exit_error(session, code, signal, tail)
     if not session.info and last_stray and last_stray.is_error then
-      err = results.failure(last_stray)
+      err = failures.from_result(last_stray)
       err.result, err.exit_code = last_stray, code
     end
-    session.connection:fail(err)
+    local refuses_flag = not session.info and tail:find "unknown option"
+    if not refuses_flag or not session.program then return session.connection:fail(err) end
+    local function explain()
+      local cli = require "luagent.options.cli"
+      session.connection:fail(cli.version_error(cli.version_of(session.program)) or err)
+    end
+    task.start({ on_done = function() session.connection:fail(err) end }, explain)
   end
 
-  -- The CLI's cost is a running total, which /clear resets and a resumed conversation brings along.
   function events.turn_end(turn, result)
-    local stream, cost = turn ~= 0 and session.active, 0
-    if result then
-      local total = result.total_cost_usd or 0
-      local reset = total < session.total_cost or cost_session and cost_session ~= result.session_id
-      cost = total - (reset and 0 or session.total_cost)
-      session.total_cost, session.id, cost_session = total, result.session_id or session.id, result.session_id
+    local stream = turn ~= 0 and session.active
+    if result and stream then
+      session.meter:on_result(result)
+    elseif result then
+      session:count_stray_result(result)
     end
+    session.id = result and result.session_id or session.id
     if not stream then
       last_stray = result
       return
     end
-    stream.ended, stream.cost, session.active, session.connection.asker = true, cost, nil, nil
+    stream.ended = true
+    session.active = nil
+    session.connection.asker = nil
     session:send_next()
+  end
+
+  function events.model_replied()
+    if not session.active then return end
+    -- A new conversation has a transcript to hold once the model has spoken.
+    if not session.active.replied then session.conversation:hold_transcript(session.id) end
+    session.active.replied = true
+    session.active.retrying = false
+    session.meter:on_reply()
   end
 
   -- The CLI would try a bad key for minutes. One retry is enough for it to renew a token.
   function events.retry(_, notice)
     if session.on_retry then session.on_retry(notice) end
+    if session.active then session.active.retrying = true end
     if notice.error_status == 401 and (notice.attempt or 2) >= 2 and session.active then
-      session:fail_stream(session.active, results.auth_error("the API refuses its key or token", 401))
+      session:fail_stream(session.active, failures.auth_error("the API refuses its key or token", 401))
     end
   end
 
@@ -98,7 +115,12 @@ return function(session)
     stop = "the CLI did not stop when it was interrupted",
   }
   function events.timeout(_, which)
-    if options.replay then session.deck:finish(true) end
+    if session.deck then session.deck:timed_out(which) end
+    events.expire(which)
+  end
+
+  -- A time limit has passed, now or when a recording was made.
+  function events.expire(which)
     if which ~= "turn" then return session.connection:fail(errors.new("timeout", timeouts[which])) end
     local message = ("the query did not finish within %g s (timeout)"):format(options.timeout)
     if session.active then session:fail_stream(session.active, errors.new("timeout", message)) end
@@ -111,7 +133,7 @@ return function(session)
   end
 
   function events.mirror(_, frame)
-    if session.mirror and frame then session.mirror:add(frame) end
+    if frame then session.conversation:on_mirror_frame(frame) end
   end
 
   function events.junk(_, line) session:log_junk(line) end

@@ -1,10 +1,13 @@
 --- One CLI process, and the turns taken in it one after another.
 local connections = require "luagent.session.connection"
+local conversations = require "luagent.session.conversation"
 local errors = require "luagent.errors"
 local guards = require "luagent.guard"
 local launches = require "luagent.options.launch"
+local ledgers = require "luagent.task.ledger"
 local lifecycle = require "luagent.session.lifecycle"
 local log = require "luagent.log"
+local meters = require "luagent.session.meter"
 local prompts = require "luagent.session.prompt"
 local requests = require "luagent.session.requests"
 local serve = require("luagent.session.serve").serve
@@ -37,11 +40,16 @@ local REPLAY_SECONDS = 2
 ---@field ready? boolean
 ---@field queue luagent.Stream[] Queries that wait for their turn.
 ---@field active? luagent.Stream
----@field total_cost number
+---@field ledger luagent.Ledger All that the process has spent.
+---@field meter luagent.Meter
+---@field stray_costs table<string, number> By the uuid of each result that belongs to no query and is unread.
+---@field documents table<string, table[]> By tool use id: the content of each result with a PDF, until the CLI has it.
+---@field program? luagent.CliProgram How the CLI was started, if on this machine.
 ---@field pooled? boolean
+---@field has_start_hook? boolean A settings file has a SessionStart hook, which can tell a /clear from a start.
 ---@field altered? boolean Something was changed that /clear does not undo.
 ---@field on_retry? fun(notice: table)
----@field mirror? luagent.Mirror
+---@field conversation luagent.Conversation
 ---@field deck? luagent.Deck
 ---@field replayed_exit? table
 ---@field closing? boolean
@@ -56,19 +64,40 @@ requests.install(Session)
 ---@type table<luagent.Session, true>
 M.open = {}
 
+---@class luagent.SessionSettings
+---@field detached? boolean
+---@field background_timeout? number
+---@field prepare? fun(session: luagent.Session)
+---@field first? table Its first prompt, if that is known.
+---@field ledger? luagent.Ledger Is charged for all that it spends.
+---@field checks_budget? boolean Its queries' ledgers may have limits, so the CLI must ask before each further model call.
+---@field pooled? boolean
+
 --- Starts the CLI and returns at once.
 ---@param options luagent.Options Already resolved.
----@param settings { detached?: boolean, background_timeout?: number, prepare?: fun(session: luagent.Session), first?: table } `first` is its first prompt, if that is known.
+---@param settings luagent.SessionSettings
 ---@return luagent.Session
 function M.start(options, settings)
-  local self = setmetatable(
-    { options = options, queue = {}, servers = {}, total_cost = 0, origin = task.current().origin },
-    Session
-  )
-  self.mirror = options.session_store and not options.replay and require("luagent.session.mirror").new(options) or nil
+  local self = setmetatable({
+    options = options,
+    queue = {},
+    servers = {},
+    stray_costs = {},
+    documents = {},
+    ledger = ledgers.new { parent = settings.ledger },
+    pooled = settings.pooled,
+    origin = task.current().origin,
+  }, Session)
   self.guard = guards.new(options)
+  self.conversation = conversations.new(options, { exclusive = not settings.pooled })
+  local _ <close> = task.defer(function()
+    if not self.connection then self.conversation:release() end
+  end)
+  self.conversation:open()
   if settings.prepare then settings.prepare(self) end
-  self.launch = launches.plan(options, self.guard)
+  -- The CLI's own limit counts only what this process spends.
+  local brings_cost = options.max_budget_usd and (options.resume or options.continue_conversation)
+  self.launch = launches.plan(options, self.guard, { checks_budget = settings.checks_budget or brings_cost })
   self.id, self.validate = self.launch.session_id, self.launch.validate
   self.guard:warn_if_unasked()
 
@@ -92,7 +121,14 @@ function M.start(options, settings)
       refusal = tostring,
     }
   )
-  M.open[self], self.pid = true, self.connection.native:pid()
+  self.meter = meters.new {
+    connection = self.connection,
+    charge = function(usd) (self.active or self).ledger:charge(usd) end,
+    watching = not self.deck, -- what is recorded must not depend on timing
+  }
+  self.program = process.program
+  self.pid = self.connection.native:pid()
+  M.open[self] = true
   self.disown = settings.detached and function() end or task.own(self)
   if process.preamble then self.connection.native:write(process.preamble) end
   local function on_done(begun) return begun.ok or self.connection:abort(begun.error) end
@@ -119,6 +155,8 @@ function Session:attach_servers(servers)
   end
   for name, server in pairs(servers) do
     local client = {
+      is_cli = true,
+      needs_whole_results = self.launch.needs_whole_results,
       set_answer = function(method, result)
         if not connection.failure then connection.native:set_answer(name, method, result) end
       end,
@@ -134,9 +172,15 @@ end
 function Session:send_next()
   if self.active or not self.ready or not self.queue[1] or self.connection.failure then return end
   local native, stream = self.connection.native, self.queue[1]
+  local refusal = stream.frame and not stream.is_command and self.meter:refusal(self.options.max_budget_usd)
+  if refusal then
+    self:fail_stream(stream, refusal)
+    return self:send_next()
+  end
   stream.turn = native:begin_turn()
   if not stream.turn then return end
   self.active, self.connection.asker = table.remove(self.queue, 1), stream.asker
+  stream.usage_before = self.meter.model_usage
   if stream.frame then native:send(stream.frame, stream.uuid) end
   stream.frame = nil
 end
@@ -150,6 +194,40 @@ function Session:enqueue(fields)
   table.insert(self.queue, stream)
   self:send_next()
   return stream
+end
+
+--- Stops the running query if a budget forbids its next model call. Returns why.
+---@return luagent.Error?
+function Session:enforce_budget()
+  local stream, limit = self.active, self.options.max_budget_usd
+  if not stream or not (limit or stream.ledger:is_limited()) then return nil end
+  self.meter:read()
+  stream.stopped_by = self.meter:refusal(limit) or stream.ledger:refusal()
+  if not stream.stopped_by then return nil end
+  stream.interrupted = true
+  -- A background subagent that stops would set off another turn.
+  if self.connection.native:background() > 0 then self:interrupt_stream(stream) end
+  return stream.stopped_by
+end
+
+--- Counts the cost of a turn that belongs to no query.
+---@param result table
+function Session:count_stray_result(result)
+  local active = self.active
+  self.active = nil
+  self.stray_costs[result.uuid or ""] = self.meter:on_result(result)
+  self.active = active
+end
+
+--- Sends a request that the runtime needs and the script did not make. A recording leaves it out.
+---@param subtype string
+---@param fields table
+---@return table? reply None in a replay.
+function Session:housekeep(subtype, fields)
+  if self.options.replay then return nil end
+  local id = self.connection:send_request(tables.merge(fields, { subtype = subtype }), true)
+  if self.deck and id then self.deck:omit(id) end
+  return self.connection:reply(id, subtype)
 end
 
 --- Sends a prompt, after any that are ahead of it, and returns the stream of its messages.
@@ -201,6 +279,11 @@ function Session:next_message(timeout)
   local deadline = now() + (timeout or 0)
   while connection.native do
     local msg, line = connection.native:message(0)
+    if msg and msg.type == "result" then
+      msg.text = msg.text
+      msg.cost_usd = self.stray_costs[msg.uuid or ""]
+      self.stray_costs[msg.uuid or ""] = nil
+    end
     if msg then return msg end
     if msg == false then
       self:log_junk(line)
@@ -304,10 +387,10 @@ function Session:close()
   self:attach_servers {}
   connection:close(self.ready and GRACE_SECONDS or 0)
   task.shield(self.guard.close, self.guard)
-  if self.mirror then self.mirror:add_cost() end
-  local unstored = self.mirror and task.shield(self.mirror.flush, self.mirror)
+  self.meter:close()
+  if self.options.record then self.deck:finish() end
+  local unstored = task.shield(self.conversation.close, self.conversation, self.id, self.meter)
   if unstored then self.guard.report("session_store", unstored) end
-  self.mirror = nil
   self.disown()
   M.open[self] = nil
 end

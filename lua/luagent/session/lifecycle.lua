@@ -1,5 +1,7 @@
 --- The start and the end of a session.
+local cli = require "luagent.options.cli"
 local errors = require "luagent.errors"
+local events = require "luagent.hooks.events"
 local log = require "luagent.log"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
@@ -13,7 +15,10 @@ local M = {}
 ---@return luagent.Verdict?
 local function fire(session, event)
   if not session.guard.chains[event.hook_event_name] then return nil end
-  event.session_id, event.cwd = session.id, session.options.cwd or require("luv").cwd()
+  event.session_id = session.id
+  event.cwd = session.conversation:folder()
+  event.transcript_path = session.conversation:transcript_path(session.id)
+  event.permission_mode = session.info.current_permission_mode or session.options.permission_mode
   return (select(2, session.guard:on_hook(event, { session = session, job = session.job })))
 end
 
@@ -65,19 +70,35 @@ local function check_agent(name, agents)
   errors.raise("options", "there is no agent %s%s", name, require("luagent.names").suggest(name, known))
 end
 
+--- Raises if the CLI is too old, for luagent or for a hook that guards.
+---@param session luagent.Session
+---@param version? string
+local function check_version(session, version)
+  local too_old = cli.version_error(version)
+  if too_old then error(too_old, 0) end
+  for name in pairs(version and session.guard.chains or {}) do
+    local since = events[name].since
+    if since and cli.is_older(version or "", since) then
+      local message = "the %s hook could never fire: it needs Claude Code %s, and this is %s; run `claude update`"
+      errors.raise("options", message, name, since, version)
+    end
+  end
+end
+
 ---@param session luagent.Session
 local function handshake(session)
   local connection, launch, options = session.connection, session.launch, session.options
   local resumes = options.resume or options.continue_conversation
   session:attach_servers(launch.servers)
   local initialize = connection:send_request(launch.initialize, true)
-  local listing = launch.initialize.hooks and connection:send_request({ subtype = "get_hooks_listing" }, true)
-  -- A recording must not depend on whether this machine's user has settings.
-  local settings = (launch.initialize.settings or options.setting_sources[1] or session.deck)
-    and connection:send_request({ subtype = "get_settings" }, true)
+  local may_have_start_hook = session.pooled and not session.deck and (options.setting_sources[1] or options.plugins)
+  local listing = (session.guard:registration() or may_have_start_hook)
+    and connection:send_request({ subtype = "get_hooks_listing" }, true)
+  local settings = connection:send_request({ subtype = "get_settings" }, true)
   local usage = resumes and connection:send_request({ subtype = "get_usage", skip_behaviors = true }, true)
 
   local info = connection:reply(initialize, "initialize")
+  if not options.replay then check_version(session, info.claude_code_version) end
   for field, option in pairs(launch.confirmations) do
     if not options.replay and (info[field] == false or info[field] == nil and option ~= "hooks") then
       errors.raise(
@@ -88,14 +109,17 @@ local function handshake(session)
       )
     end
   end
-  if settings then check_settings(connection:reply(settings, "get_settings").errors) end
+  check_settings(connection:reply(settings, "get_settings").errors)
   check_agent(options.agent, info.agents)
   local hooks = listing and connection:reply(listing, "get_hooks_listing") or {}
-  if hooks.bareMode then
+  if hooks.bareMode and session.guard:registration() then
     errors.raise("options", "the CLI is in bare mode, which skips every hook; remove --bare or CLAUDE_CODE_SIMPLE")
   end
+  for _, hook in ipairs(hooks.hooks or {}) do
+    if may_have_start_hook and hook.event == "SessionStart" then session.has_start_hook = true end
+  end
   if session.guard.gates then session.guard.contested = rivalry(session, hooks) end
-  if usage then session.total_cost = (connection:reply(usage, "get_usage").session or {}).total_cost_usd or 0 end
+  if usage then session.meter:begin_with(connection:reply(usage, "get_usage").session or {}) end
   if connection.failure then return end
   connection.native:started()
 
@@ -127,7 +151,7 @@ end
 ---@param session luagent.Session
 function M.finish(session)
   local connection = session.connection
-  if session.deck then session.deck:finish() end
+  if session.options.replay then session.deck:finish() end
   if session.active then session:interrupt_stream(session.active) end
   if session.ready then fire(session, { hook_event_name = "SessionEnd", reason = "other" }) end
   if not connection.failure and (session.active or select(2, connection.native:background())) then

@@ -1,88 +1,111 @@
 --- Keeps a session store in step with the CLI's transcripts, and brings a conversation back from it.
 local errors = require "luagent.errors"
-local folders = require "luagent.transcripts.folder"
 local format = require "luagent.transcripts.format"
 local json = require "luagent.json"
+local sync = require "luagent.transcripts.sync"
 local tables = require "luagent.tables"
 local task = require "luagent.task"
 local transcripts = require "luagent.transcripts"
 
 local M = {}
 
-local TRIES, TIMEOUT, TAIL_BYTES = 3, 60, 16384
+local TRIES, TIMEOUT = 3, 60
 
 ---@class luagent.Mirror
 ---@field store luagent.Store
----@field projects table<string, string> The project that a resumed conversation is stored under, by its id.
+---@field exclusive boolean Whether it sees to it that it is a conversation's only writer.
+---@field projects table<string, string> By conversation: the project that it is stored under, wherever the CLI moves it.
 ---@field unsent { key: luagent.StoreKey, lines: string[] }[]
----@field latest? { key: luagent.StoreKey, path: string } The main transcript.
+---@field known table<string, true> The uuids of the main transcript's entries that this writer has seen.
+---@field hold? luagent.Hold
+---@field held_id? string
+---@field checked? boolean In this turn, it has looked for another writer's entries.
 ---@field writer? luagent.Task
----@field failure? string Why the latest write failed.
+---@field failure? any Why the latest write failed.
 local Mirror = {}
 Mirror.__index = Mirror
 
---- Adds to a transcript the lines that it lacks, and so never loses any that only it has.
----@param target luagent.Store
+---@param store luagent.Store
+---@param settings { exclusive: boolean }
+---@return luagent.Mirror
+function M.new(store, settings)
+  local mirror = { store = store, exclusive = settings.exclusive, projects = {}, unsent = {}, known = {} }
+  mirror.checked = true
+  return setmetatable(mirror, Mirror)
+end
+
+function Mirror:release()
+  local hold = self.hold
+  self.hold = nil
+  self.held_id = nil
+  -- A hold that cannot be given back ends with its lease.
+  if hold then task.shield(pcall, hold.close, hold) end
+end
+
+--- Becomes the only writer of a conversation, if the store has a way to say so.
 ---@param key luagent.StoreKey
----@param lines string[]
-local function merge_into(target, key, lines)
-  local seen = {}
-  local function is_new(line)
-    local entry = json.try_decode(line)
-    local identity = type(entry) == "table" and (entry.uuid or json.encode(entry)) or line
-    local new = not seen[identity]
-    seen[identity] = true
-    return new and line or nil
-  end
-  tables.map(target:load(key) or {}, is_new)
-  target:append(key, tables.map(lines, is_new))
+function Mirror:take_hold(key)
+  if not (self.exclusive and self.store.hold) or self.held_id == key.session_id then return end
+  self:release()
+  self.hold = self.store:hold(key) or error(errors.conflict(key.session_id), 0)
+  self.held_id = key.session_id
 end
 
---- Puts the conversation that the options resume where the CLI will look for it. May change the options.
----@param options luagent.Options
-function Mirror:restore(options)
-  local project, store = folders.project_of(options.cwd or "."), self.store
-  if options.command then
-    errors.raise("options", "a conversation cannot be brought from session_store to a CLI that `command` runs")
-  end
-  if options.continue_conversation then
-    local newest = transcripts.list({ store = store, dir = options.cwd or ".", limit = 1 })[1]
-    options.resume, options.continue_conversation = newest and newest.session_id, not newest or nil
-  end
-  if not (options.resume or ""):find "^[%x-]+$" then return end
-  local here = transcripts.local_store(require("luagent.options.launch").config_folder(options))
-  local stored, kept = transcripts.locate(store, options.resume), { project = project, session_id = options.resume }
-  stored = stored and { project = stored.project, session_id = options.resume } or kept
-  self.projects[options.resume] = stored.project
-
-  -- Both ways: the store may lack what was said here without it, or while it was down.
-  for _, way in ipairs { { store, stored, here, kept }, { here, kept, store, stored } } do
-    local from, from_key, to, to_key = table.unpack(way --[[@as any[] ]])
-    for _, subpath in ipairs(tables.join(from:subpaths(from_key), { false })) do
-      local part = { subpath = subpath or nil }
-      local lines = from:load(tables.merge(from_key, part))
-      if lines then merge_into(to, tables.merge(to_key, part), lines) end
-    end
-  end
+--- Gives the store and the CLI's folder each what it lacks of a conversation.
+---@param cli_store luagent.FolderStore
+---@param local_key luagent.StoreKey
+---@param settings { writes_it: boolean } Otherwise the session forks it.
+function Mirror:restore(cli_store, local_key, settings)
+  local id = local_key.session_id
+  local stored = transcripts.locate(self.store, id)
+  if not stored and not cli_store:load(local_key) then return end
+  local key = { project = (stored or local_key).project, session_id = id }
+  self.projects[id] = key.project
+  if settings.writes_it then self:take_hold(key) end
+  local lines = sync.both_ways(
+    { store = self.store, key = key, hold = self.hold },
+    { store = cli_store, key = local_key }
+  )
+  self.known = format.uuids(lines)
+  self.checked = not settings.writes_it
 end
 
-function Mirror:write()
+--- With a store that has no holds, raises if somebody else has gone on with the conversation.
+---@param key luagent.StoreKey
+function Mirror:check_alone(key)
+  if self.checked or self.store.hold or not self.exclusive or key.subpath then return end
+  for uuid in pairs(format.uuids(self.store:load(key) or {})) do
+    if not self.known[uuid] then error(errors.conflict(key.session_id), 0) end
+  end
+  self.checked = true
+end
+
+---@param batch { key: luagent.StoreKey, lines: string[] }
+function Mirror:write_batch(batch)
+  local main = { project = batch.key.project, session_id = batch.key.session_id }
+  if not batch.key.subpath then self:take_hold(main) end
+  self:check_alone(batch.key)
+  self.store:append(batch.key, batch.lines, self.held_id == main.session_id and self.hold or nil)
+end
+
+function Mirror:write_unsent()
   local tries = 0
   while self.unsent[1] do
-    local batch = self.unsent[1]
-    local attempt = task.attempt(TIMEOUT, false, self.store.append, self.store, batch.key, batch.lines)
-    tries, self.failure = attempt.ok and 0 or tries + 1, not attempt.ok and errors.text(attempt.error) or nil
-    if tries == TRIES then return end
+    local attempt = task.attempt(TIMEOUT, false, self.write_batch, self, self.unsent[1])
+    self.failure = attempt.error
     if attempt.ok then
       table.remove(self.unsent, 1)
+      tries = 0
     else
+      tries = tries + 1
+      if tries == TRIES or errors.is(attempt.error, "conflict") then return end
       task.sleep(0.1 * tries)
     end
   end
 end
 
-function Mirror:start()
-  if not self.writer or self.writer.done then self.writer = task.start({}, task.later, self.write, self) end
+function Mirror:start_writing()
+  if not self.writer or self.writer.done then self.writer = task.start({}, task.later, self.write_unsent, self) end
 end
 
 --- Takes a transcript_mirror frame.
@@ -91,36 +114,49 @@ function Mirror:add(frame)
   local project, rest = tostring(frame.filePath):match "^.*/projects/([^/]+)/(%x+%-[%x-]+.*)%.jsonl$"
   if not project or not json.is_list(frame.entries) or not frame.entries[1] then return end
   local id, subpath = rest:match "^([^/]+)/?(.*)$"
-  local key = { project = self.projects[id] or project, session_id = id, subpath = subpath ~= "" and subpath or nil }
-  self.latest = not key.subpath and { key = key, path = frame.filePath } or self.latest
+  self.projects[id] = self.projects[id] or project
+  local key = { project = self.projects[id], session_id = id, subpath = subpath ~= "" and subpath or nil }
+  for _, entry in ipairs(frame.entries) do
+    if entry.uuid and not key.subpath then self.known[entry.uuid] = true end
+  end
   table.insert(self.unsent, { key = key, lines = tables.map(frame.entries, format.line) })
-  if not self.failure then self:start() end
+  if not self.failure then self:start_writing() end
 end
 
---- The CLI writes a conversation's cost as it exits, and sends no frame for that.
-function Mirror:add_cost()
-  local file <close> = self.latest and io.open(self.latest.path, "rb") or nil
-  if not file then return end
-  file:seek("set", math.max(file:seek "end" - TAIL_BYTES, 0))
-  local line = ("\n" .. file:read "a"):match '.*\n({"type":"cost%-state"[^\n]*)\n'
-  if line then table.insert(self.unsent, { key = self.latest.key, lines = { line } }) end
+--- Adds a line for which the CLI sends no frame.
+---@param id string
+---@param line string
+function Mirror:add_line(id, line)
+  local has_lost_it = errors.is(self.failure, "conflict")
+  if has_lost_it or not self.projects[id] then return end
+  table.insert(self.unsent, { key = { project = self.projects[id], session_id = id }, lines = { line } })
 end
 
 --- Waits until the store has all so far. If it has not, returns why; those lines are tried again next time.
 ---@return luagent.Error?
 function Mirror:flush()
   if not self.unsent[1] then return nil end
-  self:start()
+  self:start_writing()
   self.writer:join()
-  return self.unsent[1] and errors.new("io", "the session store failed: " .. (self.failure or "cancelled"))
+  if not self.unsent[1] then return nil end
+  if errors.is(self.failure, "conflict") then return self.failure end
+  return errors.new("io", "the session store failed: " .. errors.text(self.failure or "cancelled"))
 end
 
----@param options luagent.Options Already resolved.
----@return luagent.Mirror
-function M.new(options)
-  local self = setmetatable({ store = options.session_store, projects = {}, unsent = {} }, Mirror)
-  if options.resume or options.continue_conversation then self:restore(options) end
-  return self
+--- Flushes at the end of a turn. The CLI sends only what it could write to its own transcript.
+---@param last_uuid? string The turn's last message.
+---@return luagent.Error?
+function Mirror:finish_turn(last_uuid)
+  local failure = self:flush()
+  self.checked = false
+  -- Only the check for other writers needs what earlier turns wrote.
+  local known = self.known
+  if self.store.hold or not self.exclusive then self.known = {} end
+  if failure or not last_uuid or known[last_uuid] then return failure end
+  return errors.new(
+    "io",
+    "the session store lacks this turn, as the CLI could not write its own transcript; is its config folder read-only or full?"
+  )
 end
 
 return M

@@ -1,43 +1,13 @@
---- What a result means. The CLI calls many failures a success.
+--- What a result means. The CLI calls many failures a success, and one kind of success a failure.
 local errors = require "luagent.errors"
+local failures = require "luagent.claude.failures"
+local tables = require "luagent.tables"
 local verdicts = require "luagent.verdict"
 
 local M = {}
 
-local kinds = {
-  error_max_turns = "max_turns",
-  error_max_budget_usd = "budget",
-  error_max_structured_output_retries = "structured_output",
-}
-
----@param detail string
----@param status? integer
----@return luagent.Error
-function M.auth_error(detail, status)
-  local message = "Claude Code cannot sign in (%s). Run `claude auth login`, or set ANTHROPIC_API_KEY to a valid key"
-  return errors.new("auth", message:format(detail), { status = status, retryable = false })
-end
-
---- The error for a result that the CLI marks as failed.
----@param result table
----@param api_error? string The `error` of the last assistant message.
----@return luagent.Error
-function M.failure(result, api_error)
-  local status = result.api_error_status
-  local text = result.errors and result.errors[1] and table.concat(result.errors, "; ")
-    or result.result
-    or result.subtype
-    or "the turn failed"
-  if status == 401 or api_error == "authentication_failed" then return M.auth_error(text, status) end
-  if kinds[result.subtype] then return errors.new(kinds[result.subtype], text) end
-  if status or api_error or result.terminal_reason == "api_error" then
-    local retryable = status and (status == 408 or status == 429 or status >= 500)
-      or not status
-        and (api_error == nil or api_error == "server_error" or api_error == "rate_limit" or api_error == "unknown")
-    return errors.new("api", text, { status = status, retryable = retryable })
-  end
-  return errors.new("execution", text)
-end
+-- The reasons for which a reply stops before its end.
+local UNFINISHED = tables.set "max_tokens model_context_window_exceeded pause_turn refusal"
 
 ---@param result table
 ---@param stream luagent.Stream
@@ -45,29 +15,64 @@ end
 local function status_of(result, stream)
   local reason = result.terminal_reason or ""
   if reason == "tool_deferred" or result.deferred_tool_use then return "deferred" end
-  local cut_short = reason:find "^aborted" or reason == "hook_stopped" or reason == "stop_hook_prevented"
-  if stream.cut_short or cut_short and (stream.interrupted or not result.is_error) then return "interrupted" end
+  if stream.cut_short then return "interrupted" end
+  local was_stopped = reason:find "^aborted" or reason == "hook_stopped" or reason == "stop_hook_prevented"
+  if was_stopped and (stream.interrupted or not result.is_error) then return "interrupted" end
   return "completed"
 end
 
---- Sets a result's `status`, and returns the error that it stands for, if any.
+--- Whether the CLI marks a finished turn as failed only because auto mode could not check some of its calls.
+---@param result table
+---@return boolean
+local function only_has_unchecked_calls(result)
+  if result.terminal_reason ~= "completed" or result.subtype ~= "success" then return false end
+  for _, denial in ipairs(result.permission_denials or {}) do
+    if denial.auto_mode_unchecked then return true end
+  end
+  return false
+end
+
 ---@param result table
 ---@param stream luagent.Stream
----@param validate? fun(value: any): boolean, string?
 ---@return luagent.Error?
-function M.judge(result, stream, validate)
-  result.status = status_of(result, stream)
-  if result.num_turns == 0 and (stream.blocked or not result.local_command and result.text:find "blocked by hook") then
-    return errors.new("blocked", stream.blocked and verdicts.reason(stream.blocked) or result.text)
-  end
-  if result.status == "interrupted" then return nil end
-  if result.is_error or (result.subtype or "success") ~= "success" then return M.failure(result, stream.api_error) end
-  if not validate or result.status ~= "completed" or stream.is_command then return nil end
+local function blocked_prompt(result, stream)
+  if result.num_turns ~= 0 then return nil end
+  if stream.blocked then return errors.new("blocked", verdicts.reason(stream.blocked)) end
+  if not result.local_command and result.text:find "blocked by hook" then return errors.new("blocked", result.text) end
+end
+
+---@param result table
+---@param validate fun(value: any): boolean, string?
+---@return luagent.Error?
+local function output_problem(result, validate)
   if result.structured_output == nil then
     return errors.new("structured_output", "the model answered without the structured output that was asked for")
   end
   local valid, why = validate(result.structured_output)
   if not valid then return errors.new("structured_output", "the output does not match its schema: " .. why) end
+end
+
+--- Sets a result's `status` and `text`, and returns the error that it stands for, if any.
+---@param result table
+---@param stream luagent.Stream
+---@param validate? fun(value: any): boolean, string?
+---@return luagent.Error?
+function M.judge(result, stream, validate)
+  if only_has_unchecked_calls(result) then result.is_error = false end
+  local failed = result.is_error or (result.subtype or "success") ~= "success"
+  result.status = status_of(result, stream)
+  result.text = result.text
+  if result.status == "completed" and not failed then result.text = stream.answer:text_of(result) end
+
+  local blocked = blocked_prompt(result, stream)
+  if blocked then return blocked end
+  if result.status == "interrupted" then return stream.stopped_by end
+  if failed then return failures.from_result(result, stream.error_report) end
+  if result.status ~= "completed" or stream.is_command then return nil end
+  if UNFINISHED[result.stop_reason] then
+    return errors.new("execution", "the answer is not whole: the model stopped with " .. result.stop_reason)
+  end
+  return validate and output_problem(result, validate)
 end
 
 return M

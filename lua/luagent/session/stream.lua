@@ -1,8 +1,13 @@
 --- The messages of one query. The module, a session and a pool all hand out this one kind.
+local answers = require "luagent.session.answer"
+local core = require "luagent.core"
 local errors = require "luagent.errors"
 local json = require "luagent.json"
+local ledgers = require "luagent.task.ledger"
+local log = require "luagent.log"
 local message = require "luagent.message"
 local results = require "luagent.session.result"
+local tables = require "luagent.tables"
 local task = require "luagent.task"
 
 local M = {}
@@ -10,8 +15,11 @@ local M = {}
 -- After this many messages in a row, other tasks get a turn and the CLI's pipe is emptied.
 local BURST = 1024
 
-local OWN_SESSION = "a callback cannot wait for another query of its own session, whose running query waits for it;"
-  .. " use session:steer, or agent.run"
+-- How long a query that has failed waits for its turn to end, and so say what it cost.
+local COST_SECONDS = 3
+
+local DEADLOCK = "a callback cannot wait for a query of a session whose running query waits for that callback, be it by way"
+  .. " of other sessions; use session:steer, or agent.run"
 
 ---@class luagent.Stream
 ---@field session luagent.Session
@@ -30,14 +38,20 @@ local OWN_SESSION = "a callback cannot wait for another query of its own session
 ---@field told_to_stop? boolean
 ---@field cut_short? boolean It was interrupted when the CLI had a result, but not the last.
 ---@field blocked? luagent.Verdict
----@field api_error? string
----@field said? string The latest text of the main agent's reply.
----@field cut_off? string The start of an answer that met the output limit, which the CLI had the model go on with.
----@field cost? number
+---@field stopped_by? luagent.Error The budget for which it was interrupted.
+---@field error_report? table The assistant message in which the CLI reported an error of the API.
+---@field answer luagent.Answer
+---@field ledger luagent.Ledger
+---@field last_uuid? string Of the model's latest message.
+---@field replied? boolean The model has sent something.
+---@field output_refusals? integer
+---@field main_model? string
+---@field usage_before? table The CLI's totals by model when it was sent.
+---@field retrying? boolean The CLI has got no answer from the API, and is trying again.
+---@field may_use_tools? boolean The CLI has begun the turn, with tools on offer.
 ---@field calls table<string, { name: string, input?: table }> By tool use id. Only a command keeps its input.
 ---@field relayed? boolean Its reader wants JSON, so `line` is kept.
 ---@field line? string The latest message as the CLI wrote it, unless we have changed it.
----@field heard? boolean Some message has come.
 ---@field decisions table[]
 ---@field tally? luagent.Tally
 ---@field burst integer
@@ -46,11 +60,18 @@ local Stream = {}
 Stream.__index = Stream
 
 ---@param session luagent.Session
----@param fields table
+---@param fields table `parent_ledger` is charged for it too; by default, the session's.
 ---@return luagent.Stream
 function M.new(session, fields)
-  fields.session, fields.calls, fields.decisions, fields.burst = session, {}, json.array(), 0
-  fields.connection, fields.over = session.connection, false
+  fields.session = session
+  fields.connection = session.connection
+  fields.answer =
+    answers.new { streamed = session.options.include_partial_messages, structured = session.validate ~= nil }
+  fields.ledger = ledgers.new { parent = fields.parent_ledger or session.ledger }
+  fields.calls = {}
+  fields.decisions = json.array()
+  fields.burst = 0
+  fields.over = false
   return setmetatable(fields, Stream --[[@as table]])
 end
 
@@ -66,11 +87,21 @@ Stream.__close = Stream.close
 --- Asks the agent to stop. The stream goes on to its result, whose status is "interrupted".
 function Stream:interrupt() self.session:interrupt_stream(self) end
 
+--- Ends the stream with an error, which says which conversation it was and what it cost.
 ---@param stream luagent.Stream
----@param err luagent.Error
-local function raise(stream, err)
+---@param cause luagent.Error
+local function raise(stream, cause)
+  local err = errors.new(cause.kind, cause.message, tables.merge(cause))
+  local _ <close> = stream
   stream.failure = err
-  stream:close()
+  stream.session:abandon(stream)
+  local deadline = core.now() + COST_SECONDS
+  while not (stream.ended or stream.connection.failure) and core.now() < deadline do
+    task.wait(stream.connection.changed, deadline)
+  end
+  err.session_id = (stream.result or {}).session_id or stream.session.id
+  err.cost_usd = stream.ledger.spent
+  if err.kind == "timeout" and stream.retrying then err.unreachable = true end
   error(err, 0)
 end
 
@@ -78,44 +109,64 @@ end
 ---@type table<string, fun(stream: luagent.Stream, msg: table): any>
 local observers = {}
 
+function observers.stream_event(stream, msg)
+  local event = msg.event
+  if type(event) ~= "table" or msg.parent_tool_use_id then return end
+  local text = event.delta and event.delta.text
+  if text then
+    local draft = stream.answer.draft
+    draft[#draft + 1] = text
+  elseif not (stream.interrupted and event.type == "message_stop") then
+    stream.answer:on_event(msg, event)
+  end
+end
+
 function observers.assistant(stream, msg)
-  local body, calls = msg.message, false
+  local calls = message.blocks(msg, "tool_use")
+  for _, call in ipairs(calls) do
+    stream.calls[call.id or ""] = { name = call.name, input = call.name == "Bash" and call.input or nil }
+  end
   if msg.parent_tool_use_id then
     stream.tally = stream.tally or require("luagent.session.tally").new()
     stream.tally:count(msg)
-  else
-    stream.api_error = msg.error
+    return not calls[1] and not stream.session.options.forward_subagent_text
   end
-  for _, block in ipairs(type(body) == "table" and type(body.content) == "table" and body.content or {}) do
-    if block.type == "text" and not msg.parent_tool_use_id then
-      stream.said = block.text
-    elseif block.type == "tool_use" and block.id then
-      stream.calls[block.id], calls = { name = block.name, input = block.name == "Bash" and block.input or nil }, true
-    end
+  stream.error_report = msg.error and msg or nil
+  if not msg.error then
+    stream.last_uuid = msg.uuid
+    stream.main_model = type(msg.message) == "table" and msg.message.model or nil
   end
-  return msg.parent_tool_use_id and not calls and not stream.session.options.forward_subagent_text
+  stream.answer:on_assistant(msg)
+end
+
+---@param stream luagent.Stream
+---@param init table
+local function observe_init(stream, init)
+  stream.session:warn_of_failed_parts(init)
+  local tools = type(init.tools) == "table" and tables.set(init.tools)
+  if tools and stream.session.validate and not stream.is_command and not tools.StructuredOutput then
+    local hint = "look for a pattern that is not JavaScript's"
+    raise(stream, errors.new("options", "the CLI does not take this output schema: " .. hint))
+  end
+  if tools then tools.StructuredOutput = nil end
+  stream.may_use_tools = not tools or next(tools) ~= nil
 end
 
 function observers.system(stream, msg)
-  stream.heard = true
-  if msg.subtype == "init" then stream.session:warn_of_failed_parts(msg) end
-  local tools = msg.subtype == "init" and stream.session.validate and not stream.is_command and msg.tools
-  if type(tools) == "table" and not require("luagent.tables").set(tools).StructuredOutput then
-    raise(
-      stream,
-      errors.new(
-        "options",
-        "the CLI does not take this output schema: look for a keyword or a format that is not standard, or a pattern that is not JavaScript's"
-      )
-    )
+  if msg.subtype == "init" then
+    observe_init(stream, msg)
+  elseif msg.key == "stop-hook-error" then
+    -- On CLI 2.1.328, only this tells a Stop hook's objection from a request to go on.
+    stream.answer:close()
+  elseif msg.subtype == "model_refusal_fallback" then
+    stream.session.altered = true -- it may stay with the other model
+  elseif msg.subtype == "session_writes_lost" then
+    log.warn("the CLI could not write its transcript (%s), so a resume will lack part of it", msg.error_code)
   end
 end
 
 function observers.user(stream, msg)
-  if not msg.parent_tool_use_id then
-    local goes_on = msg.isSynthetic and msg.text:find "^Output token limit hit"
-    stream.cut_off, stream.said = goes_on and (stream.cut_off or "") .. (stream.said or "") or nil, nil
-  end
+  if not msg.parent_tool_use_id then stream.answer:on_user(msg) end
   if not msg.tool_result_meta then return end
   for _, decision in ipairs(msg.permission_decisions) do
     decision.tool_name = (stream.calls[decision.tool_use_id] or {}).name
@@ -123,20 +174,28 @@ function observers.user(stream, msg)
   end
 end
 
+function observers.interim_result(stream, msg)
+  stream.tally = stream.tally or require("luagent.session.tally").new()
+  stream.tally:count_result(msg)
+  msg.text = stream.answer:text_of(msg)
+  stream.answer:close()
+end
+
 ---@param stream luagent.Stream
 ---@param result table
 ---@return luagent.Result
 local function conclude(stream, result)
-  local connection = stream.session.connection
-  while not (stream.ended or connection.failure) do
-    task.wait(connection.changed)
+  local session = stream.session
+  while not (stream.ended or session.connection.failure) do
+    task.wait(session.connection.changed)
   end
-  result.cost_usd, result.permission_decisions, result.prompt_uuid = stream.cost or 0, stream.decisions, stream.uuid
-  result.subagents = stream.tally and stream.tally:report(result) or json.array()
+  result.cost_usd = stream.ledger.spent
+  result.permission_decisions = stream.decisions
+  result.prompt_uuid = stream.uuid
+  result.subagents = stream.tally and stream.tally:report(result, stream) or json.array()
   stream.result = result
-  if stream.cut_off and not result.is_error then result.text = stream.cut_off .. result.text end
-  local err = results.judge(result, stream, stream.session.validate)
-  local unstored = stream.session.mirror and stream.session.mirror:flush()
+  local err = results.judge(result, stream, session.validate)
+  local unstored = session.conversation:save_turn(session.id, result.status == "completed" and stream.last_uuid or nil)
   err = err or unstored
   if result.status == "deferred" then
     local call = result.deferred_tool_use or {}
@@ -144,7 +203,8 @@ local function conclude(stream, result)
       { session_id = result.session_id, tool_use_id = call.id, tool_name = call.name, input = call.input }
   end
   if err then
-    err.result, result.status = result, nil
+    err.result = result
+    result.status = nil
     raise(stream, err)
   end
   stream:close()
@@ -167,11 +227,25 @@ local function never_ran(stream)
   return conclude(stream, message.new(fields))
 end
 
+--- Waits for news, unless the query is queued behind one that waits for this very task.
+---@param stream luagent.Stream
+local function await_news(stream)
+  local connection = stream.connection
+  stream.burst = 0
+  if stream.turn or not stream.session.active then return task.wait(connection.changed) end
+  if connection:waits_for_this_task() then raise(stream, errors.new("options", DEADLOCK)) end
+  connection:wait_in_line()
+end
+
 --- The next message, waiting for it if need be; nil after the result. Raises if the query fails.
 ---@return luagent.Message?
 function Stream:next()
-  local connection = self.connection
+  local connection, notices = self.connection, self.answer.notices
   while not self.over do
+    if notices[1] then
+      self.line = nil
+      return table.remove(notices, 1)
+    end
     local burst, native, turn, msg, kind, detail = self.burst, connection.native, self.turn, nil, nil, nil
     if turn and native and burst < BURST then
       msg, kind, detail = native:message(turn, self.relayed)
@@ -182,11 +256,12 @@ function Stream:next()
     elseif msg then
       self.burst = burst + 1
       if kind == "result" then return conclude(self, msg) end
-      if kind then
-        msg.type, self.cut_off = "interim_result", nil
-      end
+      if kind then msg.type = "interim_result" end
       local observe = observers[msg.type]
-      if not (observe and observe(self, msg)) then
+      local is_hidden = observe and observe(self, msg)
+      if notices[1] then
+        table.insert(notices, msg)
+      elseif not is_hidden then
         self.line = detail
         return msg
       end
@@ -201,11 +276,8 @@ function Stream:next()
         raise(self, errors.new("execution", "the CLI dropped the prompt without running it"))
       end
       return never_ran(self)
-    elseif not turn and self.session.active and connection:waits_for_this_task() then
-      raise(self, errors.new("options", OWN_SESSION))
     elseif not self.over then
-      self.burst = 0
-      task.wait(connection.changed)
+      await_news(self)
     end
   end
 end

@@ -5,6 +5,7 @@ local tables = require "luagent.tables"
 local M = {}
 
 local HIDDEN = "[redacted]"
+local SHORTEST_SECRET = 8
 
 -- Members that hold configuration, in which any text may be a credential.
 local opaque = tables.set "env headers args settings effective managedSettings account apiKeyHelper"
@@ -38,7 +39,7 @@ end
 ---@param name any
 local function learn(found, secret, name)
   name = tostring(name):gsub("[^%w_-]", "_")
-  if secret and #secret >= 8 and (not found[secret] or name < found[secret]) then found[secret] = name end
+  if secret and #secret >= SHORTEST_SECRET and (not found[secret] or name < found[secret]) then found[secret] = name end
 end
 
 ---@param value any
@@ -66,7 +67,7 @@ local function redact(value, hide, found, name)
 end
 
 ---@class luagent.Redactor
----@field secrets { pattern: string, mark: string }[] Longest first.
+---@field secrets { form: string, pattern: string, mark: string }[] Longest first.
 ---@field by_mark table<string, string> Each as it is written inside JSON text.
 local Redactor = {}
 Redactor.__index = Redactor
@@ -86,7 +87,7 @@ function M.redactor(...)
     end
     self.by_mark[mark] = escaped
     for _, form in ipairs { escaped, escaped ~= secret and secret or nil } do
-      table.insert(self.secrets, { pattern = form:gsub("%p", "%%%0"), mark = mark })
+      table.insert(self.secrets, { form = form, pattern = form:gsub("%p", "%%%0"), mark = mark })
     end
   end
   return self
@@ -104,6 +105,19 @@ function Redactor:text(text)
     text = text:gsub(secret.pattern, secret.mark)
   end
   return (text:gsub("sk%-ant%-[%w_-]+", HIDDEN))
+end
+
+--- The same, for text that may have been cut off in the middle of a credential.
+---@param text string
+---@return string
+function Redactor:unfinished_text(text)
+  text = self:text(text)
+  for _, secret in ipairs(self.secrets) do
+    for length = #secret.form - 1, SHORTEST_SECRET, -1 do
+      if text:sub(-length) == secret.form:sub(1, length) then return text:sub(1, -length - 1) .. HIDDEN end
+    end
+  end
+  return text
 end
 
 --- Redacts each string of a decoded value, in place.
@@ -127,6 +141,9 @@ function Redactor:line(line, outgoing)
   if frame.type == (outgoing and "control_request" or "control_response") then
     line = json.encode(redact(frame, false))
   end
+  -- A credential may be split between deltas. Their text comes again, whole, with the finished block.
+  local delta = frame.type == "stream_event" and type(frame.event) == "table" and frame.event.delta
+  if delta and frame.event.type == "content_block_delta" then return ("(a delta, in %d bytes)"):format(#line) end
   line = line:gsub("\n$", "")
   -- Only inside strings: a credential may also read as a number.
   return self:text(line) == line and line or json.encode(self:strings(json.decode(line)))

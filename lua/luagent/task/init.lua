@@ -32,6 +32,10 @@ local next, select, setmetatable, xpcall = next, select, setmetatable, xpcall
 local Task = {}
 Task.__index = Task
 
+--- Set by a host, where nothing waits outside a task: is told of a failure in a task that a luv callback spawned.
+---@type fun(err: any, traceback: string?)?
+M.on_stray_failure = nil
+
 ---@return luagent.Task
 function M.current() return scheduler.current end
 
@@ -53,6 +57,7 @@ function M.wait(signal, deadline)
   local task = scheduler.current
   raise_pending(task)
   if signal and signal[#signal] ~= task then signal[#signal + 1] = task end
+  if deadline ~= deadline then errors.raise("options", "a time limit must be a number, not NaN") end
   local due = deadline and deadline <= core.now()
   local timer = deadline and not due and timers.add(deadline, wake, task)
   scheduler.suspend(due)
@@ -169,7 +174,10 @@ local function finish(task)
   local parent = task.parent
   if parent then
     parent.children[task] = nil
-    if not task.ok and task.error ~= task.cancelled and task.watchers == 0 then
+    local failed_unseen = not task.ok and task.error ~= task.cancelled and task.watchers == 0
+    if failed_unseen and parent == scheduler.root and M.on_stray_failure then
+      M.on_stray_failure(task.error, task.traceback)
+    elseif failed_unseen then
       parent.failed_child = parent.failed_child or task
       cancel_children(parent, errors.new("cancelled", "a task beside it failed"))
     end

@@ -49,6 +49,15 @@ return function(store)
   expect("subpaths gives a conversation's other transcripts", { part.subpath }, store:subpaths(a))
   expect("subpaths gives an empty list if there are none", json.array(), store:subpaths(b))
 
+  if store.hold then
+    local hold = store:hold(a)
+    expect("a conversation has one hold at a time", { true, false }, { hold ~= nil, store:hold(a) ~= nil })
+    assert(hold):close()
+    hold = store:hold(a)
+    expect("a hold that was closed can be taken again", { true }, { hold ~= nil })
+    assert(hold):close()
+  end
+
   store:delete(a)
   store:delete(a)
   expect("delete removes a conversation with its subpaths", json.array(), { store:load(a) or store:load(part) })

@@ -15,13 +15,19 @@ local M = {}
 ---@field modified? number Seconds since 1970.
 ---@field size? integer
 
+--- The right to write a conversation, until it is closed or its process dies.
+---@class luagent.Hold
+---@field close fun(self: luagent.Hold)
+
 --- Where transcripts are kept. Lines are JSON text without a newline. A method that fails raises.
 ---@class luagent.Store
----@field append fun(self: luagent.Store, key: luagent.StoreKey, lines: string[])
+---@field append fun(self: luagent.Store, key: luagent.StoreKey, lines: string[], hold?: luagent.Hold)
 ---@field load fun(self: luagent.Store, key: luagent.StoreKey): string[]? Nil if there is no such transcript.
 ---@field list fun(self: luagent.Store, project: string?): luagent.StoreEntry[] The main transcripts, of one project or all.
 ---@field subpaths fun(self: luagent.Store, key: luagent.StoreKey): string[]
 ---@field delete fun(self: luagent.Store, key: luagent.StoreKey) Removes a conversation with its subpaths.
+---@field hold? fun(self: luagent.Store, key: luagent.StoreKey): luagent.Hold? Nil if another writer has the conversation.
+---@field find? fun(self: luagent.Store, session_id: string): luagent.StoreEntry[] Quicker than `list`, for one id.
 
 ---@class luagent.FolderStore: luagent.Store
 ---@field root string
@@ -32,11 +38,16 @@ Folder.__index = Folder
 ---@return luagent.FolderStore
 function M.new(root) return setmetatable({ root = files.absolute(root) }, Folder) end
 
+--- A folder's path through its links, if it exists here.
+---@param dir string
+---@return string
+function M.real_path(dir) return uv.fs_realpath(dir) or (files.absolute(dir):gsub("(.)/+$", "%1")) end
+
 --- The CLI's name for the folder of a project's transcripts.
 ---@param dir string
 ---@return string
 function M.project_of(dir)
-  local path, name, hash = core.scrub(uv.fs_realpath(dir) or files.absolute(dir):gsub("(.)/+$", "%1")), {}, 0
+  local path, name, hash = core.scrub(M.real_path(dir)), {}, 0
   for _, point in utf8.codes(path) do
     -- It counts in UTF-16 units, as JavaScript does.
     for _, unit in ipairs(point > 0xFFFF and { 0xD7C0 + (point >> 10), 0xDC00 + (point & 0x3FF) } or { point }) do
@@ -82,6 +93,15 @@ function Folder:append(key, lines)
   file:add(data)
 end
 
+--- The hold is a lock on the main transcript, which is made if it is not there yet.
+---@param key luagent.StoreKey
+---@return luagent.Hold?
+function Folder:hold(key)
+  local path = self:path(key)
+  files.make_folder(files.parent(path), files.PRIVATE_FOLDER)
+  return files.lock(path) --[[@as luagent.Hold?]]
+end
+
 ---@param key luagent.StoreKey
 ---@return string[]?
 function Folder:load(key)
@@ -91,7 +111,7 @@ function Folder:load(key)
   for line in file:lines() do
     lines[#lines + 1] = line:find "%S" and line or nil
   end
-  return lines
+  return lines[1] and lines
 end
 
 ---@param project? string
@@ -118,7 +138,10 @@ function Folder:find(session_id)
   local found = {}
   for project in files.entries(self.root) do
     local stat = uv.fs_stat(self:path { project = project, session_id = session_id })
-    found[#found + 1] = stat and { project = project, session_id = session_id, modified = stat.mtime.sec }
+    if stat then
+      local modified = stat.mtime.sec + stat.mtime.nsec / 1e9
+      table.insert(found, { project = project, session_id = session_id, modified = modified })
+    end
   end
   return found
 end

@@ -1,10 +1,9 @@
 --- What the lines of a transcript mean. A line that does not parse, such as one that was cut off, is skipped.
 local core = require "luagent.core"
 local json = require "luagent.json"
+local message = require "luagent.message"
 local tables = require "luagent.tables"
 local text = require "luagent.text"
-
-require "luagent.message" -- entries have the derived fields of messages
 
 local M = {}
 
@@ -13,6 +12,24 @@ local M = {}
 local function entry_of(line)
   local entry = core.decode(line, true)
   return type(entry) == "table" and type(entry.type) == "string" and entry or nil
+end
+M.entry = entry_of
+
+--- The uuids of the entries among some lines.
+---@param lines string[]
+---@return table<string, true>
+function M.uuids(lines)
+  return tables.set(tables.map(lines, function(line) return (entry_of(line) or {}).uuid end))
+end
+
+---@param lines string[]
+---@param kind string
+---@return table?
+function M.last_entry(lines, kind)
+  for position = #lines, 1, -1 do
+    local entry = lines[position]:find(kind, 1, true) and entry_of(lines[position])
+    if entry and entry.type == kind then return entry end
+  end
 end
 
 --- An entry as a line, which starts with the member that the CLI's own lines start with.
@@ -29,6 +46,11 @@ function M.line(entry)
   return head .. (next(members) and "," or "") .. json.encode(members):sub(2)
 end
 
+---@param id string
+---@param title string
+---@return string
+function M.title_line(id, title) return M.line { type = "custom-title", customTitle = text.trim(title), sessionId = id } end
+
 --- Seconds since 1970.
 ---@param timestamp any
 ---@return number?
@@ -40,17 +62,39 @@ function M.seconds(timestamp)
   return ((days * 24 + hour) * 60 + minute) * 60 + second
 end
 
---- What a person wrote in an entry, if anything.
+--- Text without the elements that an editor or the CLI puts before what the person typed. Their names have a - or a _.
+---@param written string
+---@return string
+local function without_preamble(written)
+  local at = 1
+  while true do
+    local name, inside = written:match("^%s*<(%l+[_-][%l_-]+)[^>]*>()", at)
+    local _, closed = written:find(("</%s>"):format(name), inside, true)
+    if not (name and closed) then return written:sub(at) end
+    at = closed + 1
+  end
+end
+
+--- What a person typed in an entry, if anything, and whether that is a slash command.
 ---@param entry table
----@return string?
+---@return string?, boolean?
 local function prompt_of(entry)
   if entry.type ~= "user" or entry.isMeta or entry.isCompactSummary then return nil end
-  local ok, written = pcall(function() return entry.text end)
-  if not ok or not written:find "%S" or written:find "^%s*<command%-" or written:find "^%s*<local%-command" then
-    return nil
+  for _, block in ipairs(message.blocks(entry, "text")) do
+    local written = type(block.text) == "string" and block.text or ""
+    local command = written:find "^%s*<command%-" and written:match "<command%-name>(.-)</command%-name>"
+    if command then return command .. " " .. (written:match "<command%-args>(.-)</command%-args>" or ""), true end
+    local shell_line = written:match "^%s*<bash%-input>(.-)</bash%-input>"
+    if shell_line then return "! " .. shell_line, true end
+    local typed = without_preamble(written)
+    if typed:find "%S" and not typed:find "^%[Request interrupted by user" then return typed, false end
   end
-  return written
 end
+
+--- The start of a prompt, on one line.
+---@param prompt string
+---@return string
+local function one_line(prompt) return text.head(text.trim(prompt:sub(1, 2000):gsub("%s+", " ")), 200) end
 
 -- For each type of entry that sets a field of the description: { that field, the entry's member, its type if not text }.
 local notes = {
@@ -64,6 +108,23 @@ local notes = {
   tag = { "tag", "tag" },
 }
 
+---@param info table
+---@param entry table
+local function note_user_entry(info, entry)
+  info.cwd = info.cwd or entry.cwd
+  info.first_cwd = info.first_cwd or entry.cwd
+  info.git_branch = info.git_branch or entry.gitBranch
+  info.created_at = info.created_at or M.seconds(entry.timestamp)
+  local prompt, is_command = prompt_of(entry)
+  if not prompt then return end
+  if is_command then
+    info.first_command = info.first_command or one_line(prompt)
+  else
+    info.first_prompt = info.first_prompt or one_line(prompt)
+    info.prompted_at = entry.timestamp or info.prompted_at
+  end
+end
+
 --- Describes a conversation from some or all of its lines. Nil if they are not a main conversation's.
 ---@param lines string[]
 ---@return table?
@@ -75,22 +136,60 @@ function M.describe(lines)
     if entry and note then
       local value = entry[note[2]]
       if type(value) == (note[3] or "string") then info[note[1]] = value ~= "" and value or nil end
+      if entry.type == "cost-state" then info.cost_origin = entry.startTime end
     elseif entry and entry.type == "user" then
       if entry.isSidechain and not spoken then return nil end
-      local prompt = prompt_of(entry)
-      spoken, info.cwd, info.git_branch = true, info.cwd or entry.cwd, info.git_branch or entry.gitBranch
-      info.created_at = info.created_at or M.seconds(entry.timestamp)
-      info.first_prompt = info.first_prompt
-        or prompt and text.head(text.trim(prompt:sub(1, 2000):gsub("%s+", " ")), 200)
-      info.prompted_at = prompt and entry.timestamp or info.prompted_at
+      spoken = true
+      note_user_entry(info, entry)
     end
   end
+  info.first_prompt = info.first_prompt or info.first_command
+  info.first_command = nil
+  local last_prompt = without_preamble(info.last_prompt or "")
+  local is_typed = last_prompt:find "%S" and not last_prompt:find "^%s*<%l+[_-]"
   info.custom_title = info.custom_title or info.ai_title
-  info.summary = info.custom_title or info.last_prompt or info.summary or info.first_prompt
+  info.summary = info.custom_title or is_typed and text.trim(last_prompt) or info.summary or info.first_prompt
   info.ai_title, info.last_prompt = nil, nil
   if not (info.summary or spoken) then return nil end
   info.summary = info.summary or "(no prompt)"
   return info
+end
+
+--- A message that joined a running turn is stored as an attachment. This makes it the user message that it was.
+---@param entry table
+local function restore_steering(entry)
+  local attachment = entry.type == "attachment" and entry.attachment
+  if type(attachment) ~= "table" or attachment.type ~= "queued_command" then return end
+  local is_from_person = (attachment.commandMode or "prompt") == "prompt" and not attachment.isMeta
+  if not is_from_person or not attachment.prompt then return end
+  entry.type = "user"
+  entry.message = { role = "user", content = attachment.prompt }
+  entry.attachment = nil
+  entry.rendered = nil
+end
+
+---@param entry table
+---@return string?
+local function reply_id(entry)
+  return entry.type == "assistant" and type(entry.message) == "table" and entry.message.id or nil
+end
+
+--- The entries that have a place in the tree of a transcript, in the order written, and the position of each uuid.
+---@param lines string[]
+---@param sidechain boolean
+---@return table[], table<string, integer>
+local function tree_of(lines, sidechain)
+  local entries, positions = {}, {}
+  for _, line in ipairs(lines) do
+    local entry = entry_of(line)
+    local is_node = entry and type(entry.uuid) == "string" and line:find('"parentUuid"', 1, true)
+    if entry and is_node and not positions[entry.uuid] and (sidechain or not entry.isSidechain) then
+      restore_steering(entry)
+      table.insert(entries, entry)
+      positions[entry.uuid] = #entries
+    end
+  end
+  return entries, positions
 end
 
 --- The entries of the conversation as it stands, in order: the line of parents from its last entry, across
@@ -99,55 +198,53 @@ end
 ---@param sidechain boolean Whether this is a subagent's transcript.
 ---@return table[]
 function M.conversation(lines, sidechain)
-  local entries, by_uuid = {}, {}
-  for _, line in ipairs(lines) do
-    local entry = entry_of(line)
-    if
-      entry
-      and type(entry.uuid) == "string"
-      and line:find('"parentUuid"', 1, true)
-      and not by_uuid[entry.uuid]
-      and (sidechain or not entry.isSidechain)
-    then
-      entries[#entries + 1], by_uuid[entry.uuid], entry.position = entry, entry, #entries + 1
-    end
-  end
-  local function reply_id(entry)
-    return entry.type == "assistant" and type(entry.message) == "table" and entry.message.id
-  end
-
-  local kept, replies, at = {}, {}, entries[#entries]
-  while at and not kept[at] do
-    kept[at], replies[reply_id(at) or at] = true, true
-    local parent = at.parentUuid or at.logicalParentUuid
-    at = parent and (by_uuid[parent] or entries[at.position - 1]) -- past a damaged line, the one before is the best guess
+  local entries, positions = tree_of(lines, sidechain)
+  local kept, replies = {}, {}
+  local at = #entries
+  while at > 0 do
+    local entry = entries[at]
+    kept[entry.uuid] = true
+    replies[reply_id(entry) or entry] = true
+    local parent = entry.parentUuid or entry.logicalParentUuid
+    if not parent and entry.subtype ~= "compact_boundary" then break end
+    -- A parent may be on a damaged line, or be written after the summary that names it. The entry before is then
+    -- where the conversation stood.
+    local parent_at = positions[parent] or at
+    at = parent_at < at and parent_at or at - 1
   end
   return tables.map(entries, function(entry)
-    entry.position = nil
-    kept[entry] = kept[entry]
-      or replies[reply_id(entry) or entry]
-      or entry.tool_results[1] and kept[by_uuid[entry.parentUuid or ""] or entry]
-    return kept[entry] and entry or nil
+    local is_of_kept_reply = replies[reply_id(entry) or entry]
+    local answers_kept_call = entry.tool_results[1] and kept[entry.parentUuid or ""]
+    if is_of_kept_reply or answers_kept_call then kept[entry.uuid] = true end
+    return kept[entry.uuid] and entry or nil
   end)
 end
 
 -- Entries that are about one conversation, not part of it.
 local not_forked = tables.set "custom-title ai-title tag last-prompt cost-state queue-operation archived"
 
---- The lines of a copy under a new id. Nil if there is no message `up_to`.
+--- The lines up to and with a message. Nil if there is no such message.
+---@param lines string[]
+---@param uuid string
+---@return string[]?
+function M.up_to(lines, uuid)
+  for position, line in ipairs(lines) do
+    if (entry_of(line) or {}).uuid == uuid then return table.move(lines, 1, position, 1, {}) end
+  end
+end
+
+--- The lines of a copy under a new id.
 ---@param lines string[]
 ---@param from string
 ---@param to string
----@param up_to? string
----@return string[]?
-function M.fork(lines, from, to, up_to)
-  local copy, pattern = {}, '("sessionId": ?")' .. from:gsub("%-", "%%-")
-  for _, line in ipairs(lines) do
+---@return string[]
+function M.fork(lines, from, to)
+  local pattern = '("sessionId": ?")' .. from:gsub("%-", "%%-")
+  return tables.map(lines, function(line)
     local entry = entry_of(line)
-    if entry and not not_forked[entry.type] then copy[#copy + 1] = line:gsub(pattern, "%1" .. to) end
-    if entry and up_to and entry.uuid == up_to then return copy end
-  end
-  return not up_to and copy or nil
+    if not entry or not_forked[entry.type] then return nil end
+    return (line:gsub(pattern, "%1" .. to))
+  end)
 end
 
 return M

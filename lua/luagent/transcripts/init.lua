@@ -1,9 +1,9 @@
 --- `agent.sessions`: stored conversations, with no CLI process.
-local core = require "luagent.core"
 local errors = require "luagent.errors"
 local folders = require "luagent.transcripts.folder"
 local format = require "luagent.transcripts.format"
 local json = require "luagent.json"
+local sync = require "luagent.transcripts.sync"
 local tables = require "luagent.tables"
 local text = require "luagent.text"
 local typecheck = require "luagent.typecheck"
@@ -32,6 +32,7 @@ local M = {}
 ---@field cwd? string
 ---@field git_branch? string
 ---@field cost_usd? number As of when its CLI last exited.
+---@field inherited_cost_usd? number In a list: the part of that which a fork took over from another in the store.
 ---@field archived boolean
 
 local WHERE = { dir = "string?", config_dir = "string?", store = "table?" }
@@ -55,6 +56,26 @@ local function open(where, more)
   return where.store or M.local_store(where.config_dir), where
 end
 
+--- Whether a conversation that is stored under a folder's project is another folder's. The CLI gives `a/b` and
+--- `a-b` one project, as it does any two names that differ only in letters beyond ASCII.
+---@param info? { first_cwd?: string }
+---@param dir string
+---@return boolean
+local function is_of_other_folder(info, dir)
+  local began_in = info and info.first_cwd
+  if not began_in or folders.project_of(began_in) ~= folders.project_of(dir) then return false end
+  return folders.real_path(began_in) ~= folders.real_path(dir)
+end
+
+---@param store any
+---@param entry luagent.StoreEntry
+---@return table?
+local function skim(store, entry)
+  if store.skim then return format.describe(store:skim(entry) or {}) end
+  return format.describe(store:load(entry) or {})
+end
+
+--- The newest entry that a store has for a conversation.
 ---@param store any
 ---@param id string
 ---@param dir? string
@@ -68,6 +89,7 @@ function M.locate(store, id, dir)
     local fits = entry.session_id == id and (not project or entry.project == project)
     if fits and (not newest or (entry.modified or 0) > (newest.modified or 0)) then newest = entry end
   end
+  if newest and dir and is_of_other_folder(skim(store, newest), dir) then return nil end
   return newest
 end
 
@@ -89,7 +111,7 @@ end
 ---@param entry luagent.StoreEntry
 ---@return luagent.SessionInfo?
 local function describe(store, entry)
-  local info = format.describe(store.skim and store:skim(entry) or not store.skim and store:load(entry) or {})
+  local info = skim(store, entry)
   if not info then return nil end
   local mark = store.sidecar and store:sidecar(entry, ARCHIVE_MARK) or info.archive_mark or {}
   -- A prompt that was sent later takes it out of the archive.
@@ -123,27 +145,93 @@ local function worktrees(dir)
   return dirs
 end
 
---- Stored conversations, newest first. Of a file, only the two ends are read.
+--- Takes out of a description what only this file needs.
+---@param info any
+---@return luagent.SessionInfo
+local function public(info)
+  info.first_cwd = nil
+  info.cost_origin = nil
+  info.project = nil
+  return info
+end
+
+--- The descriptions of all that a store has, or of the conversations of some folders.
+---@param store any
+---@param dirs string[]
+---@return table[]
+local function describe_all(store, dirs)
+  local infos = {}
+  for _, dir in ipairs(dirs[1] and dirs or { false }) do
+    for _, entry in ipairs(store:list(dir and folders.project_of(dir) or nil)) do
+      local info = describe(store, entry) ---@type any
+      if info and not (dir and is_of_other_folder(info, dir)) then
+        info.project = entry.project
+        table.insert(infos, info)
+      end
+    end
+  end
+  return infos
+end
+
+--- One description for each conversation, from a list that is newest first and may have several pieces of one.
+---@param infos table[]
+---@return table[]
+local function join_pieces(infos)
+  local by_id = {}
+  return tables.map(infos, function(info)
+    local newer = by_id[info.session_id]
+    if not newer then
+      by_id[info.session_id] = info
+      return info
+    end
+    newer.created_at = info.created_at or newer.created_at
+    newer.first_prompt = info.first_prompt or newer.first_prompt
+    if newer.summary == "(no prompt)" then newer.summary = info.summary end
+  end)
+end
+
+--- A fork's total goes on from its parent's. Such conversations are known by the time that their totals began.
+---@param store any
+---@param infos table[]
+---@param shown table[] Those of them whose figures are wanted.
+local function note_inherited_costs(store, infos, shown)
+  local families, wanted = {}, {}
+  for _, info in ipairs(infos) do
+    local origin = info.cost_origin or info
+    families[origin] = families[origin] or {}
+    table.insert(families[origin], info)
+  end
+  for _, info in ipairs(shown) do
+    local family = families[info.cost_origin or info]
+    if family[2] then wanted[family] = true end
+  end
+  for family in pairs(wanted) do
+    local function load(info) return store:load { project = info.project, session_id = info.session_id } or {} end
+    for position, usd in ipairs(require("luagent.transcripts.cost").inherited(tables.map(family, load))) do
+      family[position].inherited_cost_usd = usd > 0 and usd or nil
+    end
+  end
+end
+
+---@param a luagent.SessionInfo
+---@param b luagent.SessionInfo
+---@return boolean
+local function is_newer(a, b)
+  if a.last_modified ~= b.last_modified then return a.last_modified > b.last_modified end
+  return a.session_id > b.session_id
+end
+
+--- Stored conversations, newest first. Of a file, only the two ends are read, unless it has been forked.
 ---@param where? luagent.Page|{ worktrees?: boolean } `worktrees` adds those of the other git worktrees of `dir`.
 ---@return luagent.SessionInfo[]
 function M.list(where)
   local store, page = open(where, tables.merge(PAGE, { worktrees = "boolean?" }))
-  local entries = not page.dir and store:list() or {}
-  for project in
-    pairs(
-      tables.set(tables.map(page.dir and page.worktrees and worktrees(page.dir) or { page.dir }, folders.project_of))
-    )
-  do
-    entries = tables.join(entries, store:list(project))
-  end
-  local infos = tables.map(entries, function(entry) return describe(store, entry) end)
-  table.sort(
-    infos,
-    function(a, b)
-      return a.last_modified > b.last_modified or a.last_modified == b.last_modified and a.session_id > b.session_id
-    end
-  )
-  return slice(infos, page)
+  local infos = describe_all(store, page.dir and page.worktrees and worktrees(page.dir) or { page.dir })
+  table.sort(infos, is_newer)
+  infos = join_pieces(infos)
+  local shown = slice(infos, page)
+  note_inherited_costs(store, infos, shown)
+  return json.array(tables.map(shown, public))
 end
 
 --- Nil if there is no such conversation.
@@ -153,7 +241,8 @@ end
 function M.info(id, where)
   local store, checked = open(where)
   local entry = M.locate(store, id, checked.dir)
-  return entry and describe(store, entry)
+  local info = entry and describe(store, entry)
+  return info and public(info)
 end
 
 ---@param store any
@@ -161,7 +250,7 @@ end
 ---@param page table
 ---@return luagent.Message[]
 local function read(store, key, page)
-  local lines = store:load(key)
+  local lines = sync.load({ store = store, key = key }, key.subpath)
   if not lines then
     errors.raise("options", "conversation %s has no %s", key.session_id, key.subpath or "transcript")
   end
@@ -187,7 +276,10 @@ function M.messages(id, where) return read(require_session(id, where, tables.mer
 ---@return string[]
 function M.subagents(id, where)
   local store, key = require_session(id, where)
-  local ids = tables.map(store:subpaths(key), function(subpath) return subpath:match "^subagents/.-agent%-([^/]+)$" end)
+  local ids = tables.map(
+    sync.subpaths { store = store, key = key },
+    function(subpath) return subpath:match "^subagents/.-agent%-([^/]+)$" end
+  )
   table.sort(ids)
   return ids
 end
@@ -198,7 +290,7 @@ end
 ---@return luagent.Message[]
 function M.subagent_messages(id, agent_id, where)
   local store, key, page = require_session(id, where, PAGE)
-  for _, subpath in ipairs(store:subpaths(key)) do
+  for _, subpath in ipairs(sync.subpaths { store = store, key = key }) do
     if subpath:match "agent%-([^/]+)$" == agent_id then
       return read(store, tables.merge(key, { subpath = subpath }), page)
     end
@@ -206,14 +298,11 @@ function M.subagent_messages(id, agent_id, where)
   error(errors.new("options", ("conversation %s has no subagent %s"):format(id, agent_id)), 0)
 end
 
----@param id string
----@param title string
----@return string
-local function title_line(id, title)
+---@param title any
+local function check_title(title)
   if type(title) ~= "string" or not title:find "%S" or #title > 2000 then
     errors.raise("options", "a title must be 1 to 2000 bytes of text")
   end
-  return format.line { type = "custom-title", customTitle = text.trim(title), sessionId = id }
 end
 
 ---@param id string
@@ -221,7 +310,8 @@ end
 ---@param where? luagent.Where
 function M.rename(id, title, where)
   local store, key = require_session(id, where)
-  store:append(key, { title_line(id, title) })
+  check_title(title)
+  store:append(key, { format.title_line(id, title) })
 end
 
 ---@param id string
@@ -241,25 +331,15 @@ end
 ---@return string
 function M.fork(id, where)
   local store, key, settings = require_session(id, where, { up_to = "string?", title = "string?" })
-  local new_id, original = core.uuid(), store:load(key) or {}
-  local lines = format.fork(original, id, new_id, settings.up_to)
-  if not lines then
+  local copy = { store = store, key = { project = key.project, session_id = id } }
+  local lines = sync.load(copy) or {}
+  local title = settings.title or text.head((format.describe(lines) or {}).summary or "Conversation", 200) .. " (fork)"
+  check_title(title)
+  local copied = not settings.up_to and lines or format.up_to(lines, settings.up_to)
+  if not copied then
     error(errors.new("options", ("conversation %s has no message %s"):format(id, settings.up_to)), 0)
   end
-  table.insert(
-    lines,
-    title_line(
-      new_id,
-      settings.title or text.head((format.describe(original) or {}).summary or "Conversation", 200) .. " (fork)"
-    )
-  )
-  -- The main transcript comes last, since it is what makes the fork exist.
-  for _, subpath in ipairs(store:subpaths(key)) do
-    local from = tables.merge(key, { subpath = subpath })
-    store:append(tables.merge(from, { session_id = new_id }), format.fork(store:load(from) or {}, id, new_id))
-  end
-  store:append({ project = key.project, session_id = new_id }, lines)
-  return new_id
+  return sync.fork(copy, copied, title)
 end
 
 ---@param archived boolean
@@ -282,7 +362,9 @@ M.unarchive = marker(false)
 ---@param where? luagent.Where
 function M.delete(id, where)
   local store, key = require_session(id, where)
-  store:delete { project = key.project, session_id = id }
+  for _, piece in ipairs(sync.pieces { store = store, key = key }) do
+    store:delete(piece)
+  end
 end
 
 return M

@@ -147,6 +147,85 @@ function M.table(rows, header)
   end
 end
 
+--- Writes a query's text to stdout, so that what is there ends with exactly its answer.
+---@class luagent.AnswerWriter
+---@field shown string[] The answer so far.
+---@field live boolean Whether it writes deltas. A pipe could not be told that one is withdrawn, so it gets whole blocks.
+---@field mid_line boolean
+local AnswerWriter = {}
+AnswerWriter.__index = AnswerWriter
+
+---@param piece string
+function AnswerWriter:write(piece)
+  if piece == "" then return end
+  table.insert(self.shown, piece)
+  self.mid_line = piece:sub(-1) ~= "\n"
+  screen.put("stdout", screen.paint(nil, piece))
+end
+
+function AnswerWriter:end_line()
+  if self.mid_line then screen.put("stdout", "\n") end
+  self.mid_line = false
+end
+
+--- Starts the answer again, below what was written.
+---@param kept string What still holds of it.
+function AnswerWriter:start_over(kept)
+  self:end_line()
+  M.note("(The reply was cut off or replaced. The answer starts again here.)", "yellow")
+  self.shown = {}
+  self:write(kept)
+end
+
+--- Makes what was written end with this.
+---@param answer string
+function AnswerWriter:catch_up(answer)
+  local shown = table.concat(self.shown)
+  if answer:sub(1, #shown) ~= shown then return self:start_over(answer) end
+  self:write(answer:sub(#shown + 1))
+end
+
+---@param msg luagent.Message
+function AnswerWriter:take(msg)
+  if msg.parent_tool_use_id then return end
+  if msg.starts_answer then
+    self:end_line()
+    self.shown = {}
+  end
+  if self.live and msg.delta then
+    self:write(msg.delta)
+  elseif self.live and msg.type == "text_withdrawn" then
+    self:start_over(table.concat(self.shown):sub(1, -#msg.text - 1))
+  elseif not self.live and msg.type == "assistant" and not msg.error then
+    self:write(msg.text)
+  elseif msg.type == "result" and msg.status == "completed" and msg.structured_output == nil and msg.text ~= "" then
+    self:catch_up(msg.text)
+  end
+  if msg.type == "assistant" and msg.tool_uses[1] then self:end_line() end
+end
+
+--- Tells on stderr of a message's tool calls, failed tools and retries.
+---@param msg luagent.Message
+local function show_activity(msg)
+  local function aside(line, style) M.note(screen.fit(line, (screen.columns "stderr" or 200) - 1), style) end
+  if msg.type == "assistant" then
+    for _, call in ipairs(msg.tool_uses) do
+      local bullet = msg.parent_tool_use_id and "  • " or "• "
+      if call.name ~= "StructuredOutput" then
+        aside(bullet .. require("luagent.preview").brief(call.name, call.input or {}), "cyan")
+      end
+    end
+  elseif msg.type == "user" then
+    for _, told in ipairs(msg.tool_results) do
+      local why = type(told.content) == "string" and told.content:gsub("^PreToolUse:%S+ hook error: ", "")
+        or "it failed"
+      if told.is_error then aside("  ✗ " .. why, "red") end
+    end
+  elseif msg.subtype == "api_retry" then
+    aside(("The API says %s; trying again."):format(msg.error or msg.error_status), "yellow")
+  end
+end
+
 --- Shows a query as it runs: the agent's text on stdout, and its tool calls on stderr. Returns the result.
 ---@param stream luagent.Stream
 ---@param settings? { text?: boolean } `text = false` shows only the tool calls.
@@ -154,45 +233,14 @@ end
 function M.render(stream, settings)
   local _ <close> = stream
   local _ <close> = M.spinner "Working"
-  local wanted, streamed, open = not (type(settings) == "table" and settings.text == false), false, false
-  local function say(piece)
-    if not wanted or piece == "" then return end
-    open = piece:sub(-1) ~= "\n"
-    screen.put("stdout", screen.paint(nil, piece))
-  end
-  local function end_line() return open and say "\n" end
-  local function aside(line, style) M.note(screen.fit(line, (screen.columns "stderr" or 200) - 1), style) end
-  local _ <close> = task.defer(function() pcall(end_line) end)
-
+  local wants_text = not (type(settings) == "table" and settings.text == false)
+  local has_deltas = stream.answer ~= nil and stream.answer.streamed
+  local writer = { shown = {}, mid_line = false, live = has_deltas and screen.is_terminal "stdout" }
+  setmetatable(writer, AnswerWriter)
+  local _ <close> = task.defer(function() pcall(writer.end_line, writer) end)
   for msg in stream do
-    local main = not msg.parent_tool_use_id
-    if msg.delta and main then
-      streamed = true
-      say(msg.delta)
-    elseif msg.type == "assistant" then
-      if main and not streamed and not msg.error then say(msg.text) end
-      streamed = false
-      end_line()
-      for _, call in ipairs(msg.tool_uses) do
-        if call.name ~= "StructuredOutput" then
-          aside((main and "• " or "  • ") .. require("luagent.preview").brief(call.name, call.input or {}), "cyan")
-        end
-      end
-    elseif msg.type == "user" then
-      for _, told in ipairs(msg.tool_results) do
-        if told.is_error then
-          aside(
-            "  ✗ "
-              .. (
-                type(told.content) == "string" and told.content:gsub("^PreToolUse:%S+ hook error: ", "") or "it failed"
-              ),
-            "red"
-          )
-        end
-      end
-    elseif msg.subtype == "api_retry" then
-      aside(("The API says %s; trying again."):format(msg.error or msg.error_status), "yellow")
-    end
+    if wants_text then writer:take(msg) end
+    show_activity(msg)
   end
   return stream.result
 end

@@ -1,0 +1,110 @@
+--- Makes a session's next request equal that of a fresh process.
+local errors = require "luagent.errors"
+local files = require "luagent.files"
+local format = require "luagent.transcripts.format"
+local prompts = require "luagent.session.prompt"
+local task = require "luagent.task"
+
+local M = {}
+
+-- How often, and how far apart in seconds, a new transcript is looked for.
+local TRANSCRIPT_TRIES, TRANSCRIPT_PAUSE = 50, 0.01
+
+--- Takes a user message, and all after it, out of the conversation.
+---@param session luagent.Session
+---@param uuid string
+---@return table reply
+local function rewind(session, uuid)
+  local reply = session:housekeep("rewind_conversation", { target_message_uuid = uuid }) or {}
+  if reply.rewound == false then errors.raise("protocol", "the CLI did not rewind its conversation") end
+  return reply
+end
+
+--- The uuid of the note that the CLI puts before a command, for a CLI whose rewind does not say.
+---@param session luagent.Session
+---@return string?
+local function caveat_in_transcript(session)
+  local conversation = session.conversation
+  if not conversation.is_local or session.options.persist_session == false then return nil end
+  for _ = 1, TRANSCRIPT_TRIES do
+    for _, line in ipairs(conversation:local_store():load(conversation:local_key(session.id)) or {}) do
+      local entry = format.entry(line) or {}
+      if entry.type == "user" and entry.isMeta then return entry.uuid end
+    end
+    task.sleep(TRANSCRIPT_PAUSE)
+  end
+end
+
+--- /clear begins the new conversation with a note and the command itself, which the model would be sent.
+---@param session luagent.Session
+---@param command_uuid string
+local function remove_trace_of_clear(session, command_uuid)
+  -- A recording must have the same processes whatever the CLI, and one rewind alone is worse than none.
+  local may_not_finish = session.options.persist_session == false or not session.conversation.is_local
+  if session.deck and may_not_finish then return end
+  local reply = rewind(session, command_uuid)
+  if not reply.rewound then return end
+  local kept = reply.lastKeptUuids
+  local caveat = kept and kept[#kept] or caveat_in_transcript(session)
+  if not caveat then errors.raise("protocol", "the CLI does not say how to rewind past /clear") end
+  rewind(session, caveat)
+end
+
+--- Whether a conversation is nothing but its messages, so that to take those out is enough.
+---@param session luagent.Session
+---@return boolean
+local function has_only_messages(session)
+  local options = session.options
+  local has_tools = not options.tools or next(options.tools) or options.mcp_servers
+  local loads_more = options.setting_sources[1] or options.plugins or options.settings
+  local counts_cost = options.max_budget_usd -- the CLI resets its count only at /clear
+  return options.persist_session == false
+    and not (has_tools or loads_more or counts_cost or session.guard:registration() or session.deck)
+end
+
+--- Ends the conversation and begins a new one. Raises if the process cannot be used again.
+---@param session luagent.Session
+---@param prompt_uuid string Of the conversation's only prompt.
+function M.clear(session, prompt_uuid)
+  local was_rewound = has_only_messages(session) and select(2, pcall(rewind, session, prompt_uuid)).rewound
+  if not was_rewound then
+    local before = session.id
+    local result = session:enqueue({ frame = prompts.frame "/clear", is_command = true }):wait()
+    if result.local_command ~= "clear" or session.id == before or session.altered then
+      errors.raise("protocol", "the CLI was not cleared")
+    end
+    remove_trace_of_clear(session, result.prompt_uuid)
+  end
+  repeat
+  until not session:next_message()
+end
+
+---@param folder string
+---@return boolean
+local function is_in_checkout(folder)
+  while not files.kind(folder .. "/.git") do
+    if folder == "/" then return false end
+    folder = files.parent(folder)
+  end
+  return true
+end
+
+--- Whether the CLI's requests hold what it read from the project earlier: CLAUDE.md, or the state of git.
+---@param session luagent.Session
+---@return boolean
+function M.may_be_stale(session)
+  local options = session.options
+  if options.setting_sources[1] then return not options.command or options.cwd ~= nil end
+  if session.launch.initialize.systemPrompt then return false end
+  if options.command then return options.cwd ~= nil end
+  return is_in_checkout(session.conversation:folder())
+end
+
+--- Has the CLI read those again, which it does when it is told to go to the folder that it is in.
+---@param session luagent.Session
+function M.refresh(session)
+  local reply = session:housekeep("set_cwd", { path = session.conversation:folder() }) or {}
+  if (reply.status or "ok") ~= "ok" then errors.raise("protocol", "the CLI did not read the project again") end
+end
+
+return M
