@@ -70,9 +70,14 @@ it("path denials hold in a worktree that the agent enters", function()
 end)
 
 it("Grep shows what Read may open, and nothing else, from wherever it looks", function()
-  local contents =
-    { ["config/a"] = "X SHUT", ["src/config/b"] = "X OPEN", ["src/keys/c"] = "X SHUT", ["d/e.key"] = "X SHUT" }
-  local function grep(path) return { tool = "Grep", input = { pattern = "^X", path = path, output_mode = "content" } } end
+  local contents = { ["config/SHUT"] = "X", ["src/config/OPEN"] = "X", ["src/keys/SHUT"] = "X", ["d/SHUT.key"] = "X" }
+  local function grep(path)
+    local calls = {}
+    for _, mode in ipairs { "content", "files_with_matches", "count" } do
+      table.insert(calls, { tool = "Grep", input = { pattern = "^X", path = path, output_mode = mode } })
+    end
+    return { tools = calls }
+  end
   local script = { grep(), grep "src", grep "link", grep "..", h.bash "cd src", grep(), grep "..", "ok" }
   local world = h.world(script)
   local root = h.folder() .. "/root"
@@ -83,7 +88,7 @@ it("Grep shows what Read may open, and nothing else, from wherever it looks", fu
   -- Rules that only ask are not given to the CLI, so here our own globs do all the work.
   local policy =
     agent.policy { ask = { "Read(config/**)", "Read(src/keys/**)", "Read(*.key)" }, allow = { "Grep", "Bash(cd *)" } }
-  world:run { cwd = root, policy = policy }
+  world:run { cwd = root, policy = policy, tools = { "Grep", "Bash" } }
   assert.is_false(world.model:saw "SHUT")
   for _, step in ipairs { 2, 3, 4, 5, 7, 8 } do
     h.contains(world:told(step).text, "OPEN")
@@ -96,14 +101,10 @@ describe("a sandbox", function()
 
   it("keeps a script from what the policy denies editing", function()
     if not can_sandbox() then return pending "bubblewrap does not work here" end
-    local world = h.call(
-      h.bash "sh script",
-      {
-        sandbox = SANDBOX,
-        policy = agent.policy { allow = { "Bash(sh script)" }, deny = { "Edit(db/**)", "Edit(*.lock)" } },
-      },
-      { script = "echo x > db/1; echo x > a/b.lock; echo x > free", ["db/1"] = "", ["a/b.lock"] = "" }
-    )
+    local world = h.call(h.bash "sh script", {
+      sandbox = SANDBOX,
+      policy = agent.policy { allow = { "Bash(sh script)" }, deny = { "Edit(db/**)", "Edit(*.lock)" } },
+    }, { script = "echo x > db/1; echo x > a/b.lock; echo x > free", ["db/1"] = "", ["a/b.lock"] = "" })
     assert.same({ "", "", "x\n" }, { world:read "db/1", world:read "a/b.lock", world:read "free" })
   end)
 
@@ -236,6 +237,6 @@ describe("the events of 2.1.358", function()
     stream:wait()
     h.eventually(function() return interrupted end)
     assert.same({ "stop", false }, { interrupted, world:has "made" })
-    h.contains(world:told().text, "not touch made")
+    assert.is_true(world.model:saw "not touch made")
   end)
 end)

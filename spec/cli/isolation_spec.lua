@@ -35,7 +35,12 @@ describe("what the CLI would load unasked", function()
 end)
 
 describe("a reused process sends the request of a fresh one,", function()
-  local function without_ids(request) return h.merge(request.body, { metadata = false }) end
+  local function difference(a, b)
+    local function shown(request)
+      return (agent.json.pretty(h.merge(request.body, { metadata = false })):gsub("\\n", "\n"))
+    end
+    return agent.exec({ "diff", "a", "b" }, { cwd = h.folder { a = shown(a), b = shown(b) } }).stdout
+  end
 
   for name, options in pairs {
     ["by default"] = {},
@@ -54,10 +59,13 @@ describe("a reused process sends the request of a fresh one,", function()
         pool:run "job"
         local reused = world:last_request()
         world:run(options, "job")
-        assert.same(without_ids(world:last_request()), without_ids(reused))
+        assert.equal("", difference(world:last_request(), reused))
       end
       local must_be_replaced = name == "with tools and no transcript" and h.cli_is_older_than "2.1.358"
       assert.is_true(pool.processes.started == 1 or must_be_replaced)
+      pool:close()
+      local is_stored = options.persist_session ~= false
+      assert.equal(is_stored and 4 or 0, #agent.sessions.list(world:where()))
     end)
   end
 end)
@@ -67,7 +75,7 @@ for _, names in ipairs { { "a/b", "a-b" }, { "中文", "日本" } } do
     local world, store =
       h.world(ok, { [names[1] .. "/f"] = "", [names[2] .. "/f"] = "" }), agent.stores.folder(h.folder())
     local first, second = world.dir .. "/" .. names[1], world.dir .. "/" .. names[2]
-    local id = world:run({ cwd = first, session_store = store }, "FIRST").session_id
+    local id = world:run({ cwd = first, session_store = store }, "MARK_A").session_id
     for _, where in ipairs { world:where(), { store = store } } do
       local function ids(dir)
         return tables.map(agent.sessions.list(h.merge(where, { dir = dir })), function(info) return info.session_id end)
@@ -77,7 +85,7 @@ for _, names in ipairs { { "a/b", "a-b" }, { "中文", "日本" } } do
     end
     for _, more in ipairs { {}, { session_store = store } } do
       world:run(h.merge(more, { cwd = second, continue_conversation = true }), "SECOND")
-      h.lacks(world:last_request().raw, "FIRST")
+      h.lacks(world:last_request().raw, "MARK_A")
     end
     assert.equal(id, world:run({ cwd = first, continue_conversation = true }).session_id)
   end)

@@ -146,14 +146,36 @@ it("a .mcp.json is taken with all that the CLI takes", function()
   end
 end)
 
-it("the user's helper for headers is carried", function()
-  if h.cli_is_older_than "2.1.358" then return pending "this CLI does not have it" end
+it("the user's helper for headers is not dropped in silence", function()
+  local world = h.world(function() return "ok" end)
+  world:user_settings { customHeadersHelper = [[echo '{"x-team":"blue"}']] }
+  h.raises("options", 'setting_sources = { "user" }', world.run, world)
+  world:run { env = { ANTHROPIC_CUSTOM_HEADERS = "x-team: red" } }
+  assert.equal("red", world:last_request().headers["x-team"])
+  if h.cli_is_older_than "2.1.358" then return end
+  world:run { setting_sources = { "user" } }
+  assert.equal("blue", world:last_request().headers["x-team"])
+end)
+
+it("the user's helper for a proxy is carried", function()
+  local proxy, heard = require("luv").new_tcp(), ""
+  finally(function() proxy:close() end)
+  proxy:bind("127.0.0.1", 0)
+  proxy:listen(8, function()
+    local client = require("luv").new_tcp()
+    proxy:accept(client)
+    client:read_start(function(_, data)
+      heard = heard .. (data or "")
+      client:write "HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n"
+      client:close()
+    end)
+  end)
   local world = h.world { "ok" }
-  world:user_settings { customHeadersHelper = [[echo '{"x-team":"blue"}']], proxyAuthHelper = "echo Basic x" }
-  local session <close> = world:session()
-  session:run "go"
-  assert.equal("blue", world.model.requests[1].headers["x-team"])
-  assert.equal("echo Basic x", session:get_settings().effective.proxyAuthHelper)
+  world:user_settings { proxyAuthHelper = "echo Basic xyz" }
+  local url = "http://127.0.0.1:" .. proxy:getsockname().port
+  local env = { HTTP_PROXY = url, NO_PROXY = "", CLAUDE_CODE_ENABLE_PROXY_AUTH_HELPER = "1" }
+  pcall(world.run, world, { env = env, timeout = 10 })
+  h.contains(heard:lower(), "proxy-authorization: basic xyz")
 end)
 
 it("SessionStart and SessionEnd have the fields of the CLI's own events", function()

@@ -3,9 +3,7 @@ local agent = require "luagent"
 local files = require "luagent.files"
 local h = require "spec.support.helpers"
 
-if h.sanitized then
-  return it("is the plain build's to check", function() assert.is_true(h.exists "build/luagent") end)
-end
+if h.sanitized then return pending "the installed package is checked in the plain build's turn" end
 
 local work = h.folder()
 local model = require("luagent.mock").start(

@@ -58,6 +58,7 @@ describe("the child's life", function()
       local _, pid = uv.spawn("sleep", { args = { "600" }, detached = true }, print)
       cli.note("child", tostring(pid))
       cli.greet()
+      cli.greet()
       while true do cli.sleep(600) end]]
       local session = agent.session(options, { detached = true })
       local closing = agent.spawn(session.close, session)
@@ -104,12 +105,10 @@ describe("nothing is left running", function()
 
   it("when the CLI is killed", function()
     local world = h.world { h.bash "echo $$ > shell; (setsid sh -c 'echo $$ > daemon; exec sleep 99' &); sleep 9" }
-    local server = { command = "sh", args = { "-c", "trap '' TERM; echo $$ > server; exec sleep 99" }, timeout = 1000 }
-    local session = world:session {
-      allowed_tools = { "Bash" },
-      mcp_servers = { e = server },
-      env = { MCP_TIMEOUT = "90000", MCP_CONNECTION_NONBLOCKING = "1" },
-    }
+    local everything = h.root .. "/tools/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
+    local line = ("trap '' TERM; echo $$ > server; node %s; exec sleep 99"):format(everything)
+    local servers = { e = { command = "sh", args = { "-c", line } } }
+    local session = world:session { allowed_tools = { "Bash" }, mcp_servers = servers }
     local running = agent.spawn(pcall, session.run, session, "go")
     local pids = agent.map({ "shell", "daemon", "server" }, function(name) return pid_in(world.dir .. "/" .. name) end)
     uv.kill(session.pid, "sigkill")

@@ -28,6 +28,9 @@ M.SCOPE_BY_REASON = {
   max_output_tokens = "job",
 }
 
+-- The HTTP statuses that find fault with what one request holds.
+local ABOUT_THE_REQUEST = { [400] = true, [413] = true, [422] = true }
+
 local KIND_BY_SUBTYPE = {
   error_max_turns = "max_turns",
   error_max_budget_usd = "budget",
@@ -102,10 +105,11 @@ end
 ---@return luagent.FailureScope
 function M.scope(err)
   if err.resets_at then return "everyone" end
-  if err.unreachable or err.kind == "auth" or err.status == 404 then return "suspect" end
+  if err.unreachable or err.kind == "auth" then return "suspect" end
   if err.kind == "process" or err.retryable then return "passing" end
-  if err.kind == "api" and M.SCOPE_BY_REASON[err.reason] == "suspect" then return "suspect" end
-  return "job"
+  if err.kind ~= "api" then return "job" end
+  local is_about_request = not err.status or ABOUT_THE_REQUEST[err.status]
+  return is_about_request and M.SCOPE_BY_REASON[err.reason] ~= "suspect" and "job" or "suspect"
 end
 
 return M

@@ -7,8 +7,8 @@ local typecheck = require "luagent.typecheck"
 
 local M = {}
 
-local REACHING_THE_MODEL = [[apiKeyHelper customHeadersHelper proxyAuthHelper awsAuthRefresh awsCredentialExport
-  gcpAuthRefresh env model modelOverrides]]
+local REACHING_THE_MODEL = [[apiKeyHelper proxyAuthHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh env model
+  modelOverrides]]
 
 -- The last keeps the CLI from deleting transcripts sooner than the user wants.
 local RESTRICTIONS = [[deniedMcpServers allowedMcpServers availableModels deniedModels disableSkillShellExecution
@@ -82,6 +82,15 @@ function M.read(folder, is_set)
   local ok, user = pcall(files.read_json, path)
   if not ok then errors.raise("options", "cannot use your Claude Code settings: %s", errors.text(user)) end
   typecheck.check(user, "luagent.Object", "your Claude Code settings")
+
+  -- The CLI takes this helper from the user's own file alone, and a gateway may refuse or misbill calls without it.
+  if user.customHeadersHelper and not is_set "ANTHROPIC_CUSTOM_HEADERS" then
+    errors.raise(
+      "options",
+      'customHeadersHelper in %s works only with setting_sources = { "user" }: set that, or ANTHROPIC_CUSTOM_HEADERS in env',
+      path
+    )
+  end
 
   local kept = pick(user, KEPT)
   typecheck.check(kept.env or {}, "luagent.Object", "env in " .. path)

@@ -17,29 +17,14 @@ local WRITTEN_BY_GIT = tables.set ".git HEAD"
 ---@return string
 local function escape_glob(path) return (path:gsub("[*?[%]\\]", "\\%0")) end
 
---- The globs by which ripgrep leaves out what a set matches under a folder. It matches a glob against a file's path
---- from its own working folder or, for a file outside that, against the whole path.
+--- The globs by which Grep leaves out what a set matches. A leading slash ties one to the folder that is searched.
 ---@param set luagent.PathSet
----@param search { real: string, given: string, working_folders: string[] }
+---@param folder string
 ---@param globs table<string, true> Is added to.
-local function add_exclusions(set, search, globs)
-  for _, glob in ipairs(set:globs_under(search.real)) do
+local function add_exclusions(set, folder, globs)
+  for _, glob in ipairs(set:globs_under(folder)) do
     local is_for_any_depth = glob:find "^%*%*"
-    if is_for_any_depth then globs[glob] = true end
-    for _, folder in ipairs(is_for_any_depth and {} or { search.real, search.given }) do
-      local whole = (escape_glob(folder):gsub("/$", "")) .. "/" .. glob
-      globs["**" .. whole] = true
-      for _, working in ipairs(search.working_folders) do
-        local prefix = escape_glob(working):gsub("/$", "")
-        if paths.inside(folder, working) then globs[whole:sub(#prefix + 1)] = true end
-      end
-    end
-  end
-  for _, working in ipairs(search.working_folders) do
-    local is_searched = paths.inside(working, search.real)
-    for _, glob in ipairs(is_searched and set:globs_under(working) or {}) do
-      globs[glob:find "^%*%*" and glob or "/" .. glob] = true
-    end
+    globs[is_for_any_depth and glob or "/" .. glob] = true
   end
 end
 
@@ -50,17 +35,15 @@ end
 ---@return table?
 function M.narrow_search(policy, input, ctx)
   local given = text.trim(tostring(input.path or ".")):gsub("^~%f[/%z]", function() return ctx.home end)
-  local search = { given = paths.normal(files.absolute(given, ctx.cwd)) }
-  search.real = paths.real(search.given) or "/"
-  search.working_folders = { paths.real(ctx.cwd) or ctx.cwd }
-  if files.kind(search.real) ~= "directory" then return nil end
+  local folder = paths.real(paths.normal(files.absolute(given, ctx.cwd))) or "/"
+  if files.kind(folder) ~= "directory" then return nil end
 
   local globs = {}
   for _, list in ipairs { policy.deny, policy.ask } do
     local sets = list:paths(ctx.root, ctx.home)
-    if sets.Read then add_exclusions(sets.Read, search, globs) end
-    local leaves_root = not paths.inside(search.real, ctx.root)
-    if leaves_root and sets["outside Read"] then add_exclusions(sets["outside Read"], search, globs) end
+    if sets.Read then add_exclusions(sets.Read, folder, globs) end
+    local leaves_root = not paths.inside(folder, ctx.root)
+    if leaves_root and sets["outside Read"] then add_exclusions(sets["outside Read"], folder, globs) end
   end
   if not next(globs) then return nil end
   -- The CLI splits at spaces and commas.

@@ -28,12 +28,20 @@ function M.top_of(folder)
   return folder
 end
 
+--- The folder in which git keeps a checkout's HEAD.
+---@param top string
+---@return string
+function M.git_folder(top)
+  local dot_git = top .. "/.git"
+  return files.kind(dot_git) == "file" and path_in(dot_git) or dot_git
+end
+
 --- The tops of a checkout's other worktrees, as they are now.
 ---@param top string
 ---@return string[]
 function M.others(top)
-  local own_git = files.kind(top .. "/.git") == "file" and path_in(top .. "/.git")
-  local shared_git = own_git and (path_in(own_git .. "/commondir") or own_git) or top .. "/.git"
+  local own_git = M.git_folder(top)
+  local shared_git = own_git ~= top .. "/.git" and path_in(own_git .. "/commondir") or own_git
   local found = {}
   local function add(dot_git)
     local other = dot_git and dot_git:match "^(.+)/%.git$"

@@ -160,9 +160,10 @@ function Pool:begin(job, run)
     slot.state = "idle"
     if not self.processes.closed then self.processes:dispatch() end
   end)
+  local was_paused = core.now() < self.paused_until
   self:await_clearance(run)
-  local is_new_for_this_job = slot.started_at >= asked_at and slot.jobs == 0
-  if not is_new_for_this_job and reset.may_be_stale(session) and not pcall(reset.refresh, session) then
+  local is_new_for_this_job = slot.started_at >= asked_at and slot.jobs == 0 and not was_paused
+  if not is_new_for_this_job and not pcall(reset.refresh, session, slot.jobs > 0) then
     session.connection:abort(errors.new("process", "the CLI could not read the project again"))
   end
 

@@ -107,8 +107,10 @@ function Processes:prepare(slot, work)
     slot.state, slot.idle_since = "idle", core.now()
     if not ok or #self.slots > self.size then self:retire(slot) end
     if not ok and slot.jobs == 0 then self:serve(slot.kind, nil, err) end
-    -- With nobody waiting, this has the CLI gather now what its next prompt needs. It calls no model.
-    if ok and not (self.line[self.line.first] or slot.session.deck or slot.session.closing) then
+    -- With nobody waiting, this has the CLI gather now what its next prompt needs. It calls no model. What it gathers
+    -- from a project would be out of date by then.
+    local is_idle = ok and not (self.line[self.line.first] or slot.session.deck or slot.session.closing)
+    if is_idle and not reset.reads_project(slot.session) then
       slot.session.connection:send_request { subtype = "get_context_usage", detail = "summary" }
     end
     task.notify(self.idled)

@@ -1,14 +1,17 @@
 --- Makes a session's next request equal that of a fresh process.
 local errors = require "luagent.errors"
-local files = require "luagent.files"
 local format = require "luagent.transcripts.format"
 local prompts = require "luagent.session.prompt"
 local task = require "luagent.task"
+local uv = require "luv"
+local worktrees = require "luagent.policy.worktrees"
 
 local M = {}
 
 -- How often, and how far apart in seconds, a new transcript is looked for.
 local TRANSCRIPT_TRIES, TRANSCRIPT_PAUSE = 50, 0.01
+
+local BRANCH_POLL_SECONDS = 1.3
 
 --- Takes a user message, and all after it, out of the conversation.
 ---@param session luagent.Session
@@ -50,13 +53,23 @@ local function remove_trace_of_clear(session, command_uuid)
   rewind(session, caveat)
 end
 
+--- Whether the CLI's requests hold what it reads from the project: CLAUDE.md, or the state of git.
+---@param session luagent.Session
+---@return boolean
+function M.reads_project(session)
+  local options = session.options
+  if options.setting_sources[1] then return true end
+  if session.launch.initialize.systemPrompt then return false end
+  return options.command ~= nil or worktrees.top_of(session.conversation:folder()) ~= nil
+end
+
 --- Whether a conversation is nothing but its messages, so that to take those out is enough.
 ---@param session luagent.Session
 ---@return boolean
 local function has_only_messages(session)
   local options = session.options
   local has_tools = not options.tools or next(options.tools) or options.mcp_servers
-  local loads_more = options.setting_sources[1] or options.plugins or options.settings
+  local loads_more = M.reads_project(session) or options.plugins or options.settings
   local counts_cost = options.max_budget_usd -- the CLI resets its count only at /clear
   return options.persist_session == false
     and not (has_tools or loads_more or counts_cost or session.guard:registration() or session.deck)
@@ -64,7 +77,7 @@ end
 
 --- Ends the conversation and begins a new one. Raises if the process cannot be used again.
 ---@param session luagent.Session
----@param prompt_uuid string Of the conversation's only prompt.
+---@param prompt_uuid? string Of the conversation's only prompt.
 function M.clear(session, prompt_uuid)
   local was_rewound = has_only_messages(session) and select(2, pcall(rewind, session, prompt_uuid)).rewound
   if not was_rewound then
@@ -79,32 +92,25 @@ function M.clear(session, prompt_uuid)
   until not session:next_message()
 end
 
----@param folder string
----@return boolean
-local function is_in_checkout(folder)
-  while not files.kind(folder .. "/.git") do
-    if folder == "/" then return false end
-    folder = files.parent(folder)
-  end
-  return true
+--- Waits until the CLI has seen a change of branch, which it looks for once a second.
+---@param session luagent.Session
+local function await_branch(session)
+  local top = not session.options.command and worktrees.top_of(session.conversation:folder())
+  local head = top and uv.fs_stat(worktrees.git_folder(top) .. "/HEAD")
+  if not head then return end
+  local seconds, microseconds = uv.gettimeofday()
+  local age = (seconds + microseconds / 1e6) - (head.mtime.sec + head.mtime.nsec / 1e9)
+  if age >= 0 and age < BRANCH_POLL_SECONDS then task.sleep(BRANCH_POLL_SECONDS - age) end
 end
 
---- Whether the CLI's requests hold what it read from the project earlier: CLAUDE.md, or the state of git.
+--- Makes a process that has been idle see the project as it is now. The CLI reads it when it starts, and at the first
+--- prompt after /clear.
 ---@param session luagent.Session
----@return boolean
-function M.may_be_stale(session)
-  local options = session.options
-  if options.setting_sources[1] then return not options.command or options.cwd ~= nil end
-  if session.launch.initialize.systemPrompt then return false end
-  if options.command then return options.cwd ~= nil end
-  return is_in_checkout(session.conversation:folder())
-end
-
---- Has the CLI read those again, which it does when it is told to go to the folder that it is in.
----@param session luagent.Session
-function M.refresh(session)
-  local reply = session:housekeep("set_cwd", { path = session.conversation:folder() }) or {}
-  if (reply.status or "ok") ~= "ok" then errors.raise("protocol", "the CLI did not read the project again") end
+---@param was_cleared boolean
+function M.refresh(session, was_cleared)
+  if session.deck or not M.reads_project(session) then return end
+  await_branch(session)
+  if not was_cleared then M.clear(session) end
 end
 
 return M
