@@ -74,6 +74,12 @@ for i, option in ipairs(options) do
   local default = option.default ~= nil and (" Default: `%s`."):format(agent.json.encode(option.default)) or ""
   row(code(option.name), code(option.type), option.doc .. default)
 end
+add "\n## What is shut out\n"
+add "The CLI would load these whatever `setting_sources` says. To let one in, name its setting in `settings`.\n"
+header("what", "setting", "value")
+for _, each in ipairs(require "luagent.claude.unasked") do
+  row(each.what, code(each.setting), code(agent.json.encode(each.value)))
+end
 add "\n## Types\n\nThe fields of these tables may also be spelled in camelCase. One with `?` may be left out.\n"
 header("type", "is")
 for _, name in ipairs(agent.keys(named)) do

@@ -107,7 +107,7 @@ function M.unwritable(policy, ctx)
     if not matches then
       errors.raise("limit", "%s has too many files to find those that the sandbox must keep from being edited", folder)
     end
-    found = tables.merge(found, tables.set(matches))
+    found = tables.merge(found, tables.set(matches or {}))
   end
   return tables.keys(found)
 end

@@ -118,7 +118,9 @@ end
 ---@return (fun(): luagent.Outcome?), nil, nil, table
 function M.each(flight, jobs)
   local feeder = setmetatable({ flight = flight, jobs = jobs, taken = 0, pending = 0, changed = {} }, Feeder)
-  local reader, feeding, has_yielded, closed = task.current(), nil, false, false
+  local reader = task.current()
+  local feeding ---@type luagent.Task
+  local has_yielded, closed = false, false
   local loop = {}
   local disown = task.own(loop)
 

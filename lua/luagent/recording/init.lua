@@ -144,7 +144,7 @@ local function flags_of(session)
   end)
   local resumed = session.options.resume
   return json.array(tables.map(tables.join(session.launch.flags, chosen), function(flag)
-    if session.options.resumes_latest and flag == ("--resume=%s"):format(resumed) then return "--continue" end
+    if session.conversation.is_latest and flag == ("--resume=%s"):format(resumed) then return "--continue" end
     local varies = flag:find "^%-%-session%-id=" or flag:find "^%-%-initialize%-fields=" or flag == "--await-initialize"
     return not varies and session:redactor():text(flag) or nil
   end))

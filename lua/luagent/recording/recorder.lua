@@ -29,10 +29,16 @@ function Recorder:omit(request_id) self.omitted["luagent-" .. request_id] = true
 ---@param deltas table[]
 function Recorder:redact_together(deltas)
   for _, member in ipairs(PIECES) do
-    local carriers = tables.map(deltas, function(delta) return type(delta[member]) == "string" and delta or nil end)
-    local whole = table.concat(tables.map(carriers, function(delta) return delta[member] end))
-    local redacted = self.redactor:unfinished_text(whole)
-    for position, delta in ipairs(redacted ~= whole and carriers or {}) do
+    local carriers, whole = {}, {}
+    for _, delta in ipairs(deltas) do
+      if type(delta[member]) == "string" then
+        table.insert(carriers, delta)
+        table.insert(whole, delta[member])
+      end
+    end
+    local text = table.concat(whole)
+    local redacted = self.redactor:unfinished_text(text)
+    for position, delta in ipairs(redacted ~= text and carriers or {}) do
       delta[member] = position == 1 and redacted or ""
     end
   end

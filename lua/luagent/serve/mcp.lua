@@ -111,7 +111,7 @@ return function(path, only)
   local events, batch_replies, batches = {}, {}, {}
   function events.write(_, line)
     local reply = next(batch_replies) and json.decode(line)
-    local id = reply and not reply.method and json.encode(reply.id)
+    local id = reply and not reply.method and json.encode(reply.id) or ""
     if batch_replies[id] ~= false then return files.write_all(stdout, line) end
     batch_replies[id] = line:sub(1, -2)
   end

@@ -9,7 +9,7 @@ local M = {}
 
 --- Loaded when a conversation is first looked up: a query that begins a new one needs little of it.
 ---@return luagent.sessions
-local function transcripts() return require "luagent.transcripts" end
+local function transcripts() return (require "luagent.transcripts") end
 
 ---@class luagent.Conversation
 ---@field options luagent.Options
@@ -19,6 +19,7 @@ local function transcripts() return require "luagent.transcripts" end
 ---@field hold? luagent.Hold On the CLI's own transcript.
 ---@field held_id? string
 ---@field cli_store? luagent.FolderStore
+---@field is_latest? boolean Whether it was chosen as the latest one, and not by its id.
 ---@field closed? boolean
 local Conversation = {}
 Conversation.__index = Conversation
@@ -103,7 +104,7 @@ function Conversation:pick_latest()
   options.continue_conversation = nil
   options.resume = latest and latest.session_id
   options.fork_session = latest and options.fork_session
-  options.resumes_latest = true
+  self.is_latest = true
 end
 
 --- Settles which conversation the options go on with, takes it, and puts it where the CLI will look for it.

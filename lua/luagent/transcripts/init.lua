@@ -255,7 +255,7 @@ local function read(store, key, page)
     errors.raise("options", "conversation %s has no %s", key.session_id, key.subpath or "transcript")
   end
   return slice(
-    tables.map(format.conversation(lines, key.subpath ~= nil), function(entry)
+    tables.map(format.conversation(lines or {}, key.subpath ~= nil), function(entry)
       entry.session_id = key.session_id
       local spoken = (entry.type == "user" or entry.type == "assistant") and not entry.isMeta
       return (spoken or page.system and entry.type == "system") and entry or nil

@@ -24,8 +24,10 @@ local METADATA_SUFFIX, METADATA_TYPE = ".meta.json", "agent_metadata"
 ---@return luagent.StoreKey[]
 local function pieces(copy)
   local store, id = copy.store, copy.key.session_id
-  local entries = store.find and store:find(id) or store:list()
-  entries = tables.map(entries, function(entry) return entry.session_id == id and entry or nil end)
+  local entries = {}
+  for _, entry in ipairs(store.find and store:find(id) or store:list()) do
+    if entry.session_id == id then table.insert(entries, entry) end
+  end
   table.sort(entries, function(a, b) return (a.modified or 0) < (b.modified or 0) end)
   if not entries[1] then return { copy.key } end
   return tables.map(entries, function(entry) return { project = entry.project, session_id = id } end)
