@@ -49,7 +49,8 @@ local function remove_trace_of_clear(session, command_uuid)
   if not reply.rewound then return end
   local kept = reply.lastKeptUuids
   local caveat = kept and kept[#kept] or caveat_in_transcript(session)
-  rewind(session, caveat or errors.raise("protocol", "the CLI does not say how to rewind past /clear"))
+  if not caveat then error(errors.new("protocol", "the CLI does not say how to rewind past /clear"), 0) end
+  rewind(session, caveat)
 end
 
 --- Whether the CLI's requests hold what it reads from the project: CLAUDE.md, or the state of git.
