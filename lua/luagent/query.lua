@@ -46,8 +46,10 @@ function M.run(prompt, options) return M.query(prompt, options):wait() end
 ---@param settings? { detached?: boolean }
 ---@return luagent.Session
 function M.session(options, settings)
+  settings = typecheck.settings(settings, { detached = "boolean?" }, "the session's settings")
+  options = resolve(options)
   local session =
-    sessions.start(resolve(options), typecheck.settings(settings, { detached = "boolean?" }, "the session's settings"))
+    sessions.start(options, { detached = settings.detached, checks_budget = options.run_budget_usd ~= nil })
   local _ <close> = task.defer(function()
     if not session.ready then session:close() end
   end)

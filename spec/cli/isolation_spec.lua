@@ -123,3 +123,19 @@ it("a secret that is streamed in pieces is in no recording and no log", function
   end
   assert.equal("It is hunter2-swordfish-42, and [redacted].", replayed)
 end)
+
+it("jobs that keep no transcript each have an id of their own", function()
+  local options = h.world(ok):options { tools = {}, system_prompt = "S", persist_session = false }
+  local pool <close> = agent.pool(options, { size = 1 })
+  local ids = tables.map(pool:map { "a", "b", "c" }, function(outcome) return outcome.result.session_id end)
+  assert.equal(3, #tables.keys(tables.set(ids)))
+end)
+
+it("a conversation is not deleted under its writer", function()
+  local world, store = h.world(ok), agent.stores.folder(h.folder())
+  local session <close> = world:session { session_store = store }
+  local id = session:run("go").session_id
+  for _, where in ipairs { world:where(), { store = store } } do
+    h.raises("conflict", id, agent.sessions.delete, id, where)
+  end
+end)

@@ -18,6 +18,7 @@ describe("a pool's budget", function()
     local outcomes, reported = pool:map { "a", "b", "c", "d" }, 0
     for _, outcome in ipairs(outcomes) do
       assert.equal("budget", outcome.error.kind)
+      assert.equal(outcome.cost_usd, outcome.error.cost_usd or 0)
       reported = reported + outcome.cost_usd
     end
     assert.is_true(#world.model.requests <= 5 + 2)
@@ -122,4 +123,23 @@ it("luagent sessions adds up to what was spent, forks and all", function()
   run { resume = fork, fork_session = true }
   run { resume = agent.sessions.fork(parent, { config_dir = p.model.home .. "/.claude" }) }
   h.contains(p:run({ "sessions" }).stderr, "Cost: $1.20.")
+end)
+
+it("run_budget_usd does not start again at /clear", function()
+  local world = h.world(function(request) return request.prompt == "loop" and endless() or dear { text = "ok" } end)
+  local session <close> = world:session { run_budget_usd = 2.5 * CALL }
+  for _ = 1, 2 do
+    session:run "go"
+    session:command "/clear"
+  end
+  h.raises("budget", "", session.run, session, "loop")
+  h.raises("budget", "", session.run, session, "go")
+  assert.equal(3, #world.model.requests)
+end)
+
+it("an answer that passes max_budget_usd raises on a resume, as in a new conversation", function()
+  local world = h.world(function() return dear { text = "ok" } end)
+  h.raises("budget", "", world.run, world, { max_budget_usd = CALL / 2 })
+  local id = world:run().session_id
+  assert.equal("ok", h.raises("budget", "", world.run, world, { resume = id, max_budget_usd = 1.5 * CALL }).result.text)
 end)

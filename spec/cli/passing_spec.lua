@@ -23,7 +23,7 @@ end
 
 describe("a tool", function()
   it("that the model would never be offered is refused by name", function()
-    for _, name in ipairs { "first name", "$top", "größe", "ids[]", ("p"):rep(65) } do
+    for _, name in ipairs { "first name", "$top", "größe", "ids[]", "__proto__", ("p"):rep(65) } do
       h.raises("options", name, agent.tool, "t", "", S.object { [name] = S.string() }, print)
     end
     h.raises("options", "1 to 128", h.server, "u", agent.tool(("n"):rep(121), "", {}, print))

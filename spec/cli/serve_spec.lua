@@ -228,7 +228,7 @@ describe("luagent hook", function()
     local groups = json.decode(h.read(path)).hooks.PreToolUse
     assert.same({ 2, "theirs", "block" }, { #groups, groups[1].hooks[1].command, groups[2].hooks[1].onFailure })
     assert.matches(
-      '^{\n  "z": null,\n  "a": %[%],\n  "hooks".*"n": 9007199254740993,\n  "permissions".*}\n$',
+      '^{\n  "z": null,\n  "a": %[%],\n  "hooks".*"n": 9007199254740993,\n.*  "permissions".*}\n$',
       h.read(path)
     )
 

@@ -74,9 +74,9 @@ describe("reading the stream", function()
         return agent.allow { updated_input = input }
       end,
     })
-    -- From 2.1.358 the CLI itself replaces a lone surrogate in what the model sends.
-    local sent = h.cli_is_older_than "2.1.358" and odd or "a\0b \u{FFFD}"
-    assert.same({ sent, sent }, { seen, got })
+    -- From 2.1.358 the CLI itself replaces a lone surrogate in what it gives a tool.
+    local given = h.cli_is_older_than "2.1.358" and odd or "a\0b \u{FFFD}"
+    assert.same({ odd, given }, { seen, got })
   end)
 
   it("gives back an input as it came, and an empty one as an object", function()

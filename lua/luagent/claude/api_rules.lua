@@ -25,6 +25,7 @@ end
 function M.property_name_problem(schema)
   for _, name in ipairs(tables.keys(schema.properties or {})) do
     local is_plain = #name <= LONGEST_PROPERTY_NAME and name:find "^[A-Za-z0-9_.-]+$"
+    if name == "__proto__" then return "the property name __proto__ would be lost in the CLI's JavaScript" end
     if not is_plain then
       return ("the property name %q is not 1 to %d letters, digits, _, . and -"):format(name, LONGEST_PROPERTY_NAME)
     end

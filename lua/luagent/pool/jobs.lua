@@ -67,6 +67,17 @@ function M.is_postponed(outcome, retries)
   return outcome.attempts == 0 or outcome.untouched == true or outcome.error.resets_at ~= nil and retries > 0
 end
 
+--- One job's error as that of jobs that never ran, which have no conversation and no cost.
+---@param err luagent.Error
+---@return luagent.Error
+local function for_other_jobs(err)
+  local fields_kept = tables.merge(err)
+  fields_kept.session_id = nil
+  fields_kept.cost_usd = nil
+  fields_kept.result = nil
+  return errors.new(err.kind, err.message, fields_kept)
+end
+
 --- Hands the jobs of a list or an iterator to a flight, as that has room. It is a task of its own, since an iterator
 --- may wait, even for an outcome.
 ---@class luagent.Feeder
@@ -160,8 +171,8 @@ function M.each(flight, jobs)
     local outcome = flight:take()
     has_yielded = true
     if outcome.fatal and not feeder.fatal then
-      feeder.fatal = outcome.error
-      flight:halt(outcome.error)
+      feeder.fatal = for_other_jobs(outcome.error)
+      flight:halt(feeder.fatal)
     end
     return outcome
   end

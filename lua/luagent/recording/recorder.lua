@@ -1,6 +1,5 @@
 --- Writes one process's lines to a recording, with credentials left out.
 local json = require "luagent.json"
-local tables = require "luagent.tables"
 
 local M = {}
 

@@ -184,6 +184,22 @@ local function replace_restrictions(settings, before, wanted)
   return { command = wanted.command, deny = json.array(added), disables_skill_commands = disables or nil }
 end
 
+--- The agent files that hooks of ours name, and that are not there any more.
+---@param hooks table
+---@return string[]
+local function gone_files(hooks)
+  local gone = {}
+  for _, groups in pairs(hooks) do
+    for _, group in ipairs(groups) do
+      for _, each in ipairs(json.is_list(group.hooks) and group.hooks or {}) do
+        local _, file = parse_command(each.command)
+        if file and not files.kind(file) then gone[file] = true end
+      end
+    end
+  end
+  return tables.keys(gone)
+end
+
 ---@param path string
 ---@param settings_path string
 ---@param wanted luagent.Installation
@@ -198,6 +214,9 @@ local function register(path, settings_path, wanted)
   typecheck.check(settings.permissions or {}, "luagent.Object", "permissions in " .. settings_path)
   typecheck.check((settings.permissions or {}).deny or {}, "string[]", "permissions.deny in " .. settings_path)
 
+  for _, file in ipairs(gone_files(settings.hooks or {})) do
+    replace_restrictions(settings, installed(file, settings_path), { needs = {}, deny = {} })
+  end
   replace_hooks(settings, path, wanted)
   local ours = replace_restrictions(settings, installed(path, settings_path), wanted)
   files.make_folder(files.parent(settings_path))
@@ -232,6 +251,23 @@ function M.uninstall(path, settings_path)
   register(path, settings_path, { needs = {}, deny = {} })
 end
 
+--- What an agent file needs today, and its settings file lacks.
+---@param path string
+---@param settings_path string
+---@return string? problem
+local function missing_part(path, settings_path)
+  local wanted = plan(path, settings_path)
+  local settings = files.read_json(settings_path)
+  local denied = tables.set((settings.permissions or {}).deny or {})
+  for _, rule in ipairs(wanted.deny) do
+    if not denied[rule] then return ("%s has a denial that the settings lack, %s"):format(path, rule) end
+  end
+  for _, name in ipairs(tables.keys(wanted.needs)) do
+    local is_registered = json.encode(settings.hooks[name] or {}):find(json.encode(path):sub(2, -2), 1, true)
+    if not is_registered then return ("%s is not run on %s"):format(path, name) end
+  end
+end
+
 --- What is wrong with a hook's command, if it is one of ours. It is run only if this user installed it: a settings
 --- file may have come with a checkout.
 ---@param command string
@@ -242,7 +278,8 @@ function M.check(command, settings_path)
   if not (program and file) then return nil end
   if not environment.is_program(program) then return program .. " is not there any more" end
   if not files.kind(file) then return file .. " is not there any more" end
-  return installed(file, settings_path).command == command and try_command(command) or nil
+  if installed(file, settings_path).command ~= command then return nil end
+  return try_command(command) or missing_part(file, settings_path)
 end
 
 return M

@@ -45,6 +45,7 @@ local REPLAY_SECONDS = 2
 ---@field stray_costs table<string, number> By the uuid of each result that belongs to no query and is unread.
 ---@field documents table<string, table[]> By tool use id: the content of each result with a PDF, until the CLI has it.
 ---@field program? luagent.CliProgram How the CLI was started, if on this machine.
+---@field job_alias? string Stands for `id` in the messages of a job that shares it with an earlier one.
 ---@field pooled? boolean
 ---@field has_start_hook? boolean A settings file has a SessionStart hook, which can tell a /clear from a start.
 ---@field altered? boolean Something was changed that /clear does not undo.
@@ -84,7 +85,12 @@ function M.start(options, settings)
     servers = {},
     stray_costs = {},
     documents = {},
-    ledger = ledgers.new { parent = settings.ledger },
+    -- The CLI's own limit starts again at each /clear. In a pool, where each job has the whole of it, that is right.
+    ledger = ledgers.new {
+      parent = settings.ledger,
+      limit = not settings.pooled and options.run_budget_usd or nil,
+      owner = "the session",
+    },
     pooled = settings.pooled,
     origin = task.current().origin,
   }, Session)
@@ -168,11 +174,17 @@ function Session:attach_servers(servers)
   end
 end
 
+--- The error for a budget of the options that has been spent.
+---@return luagent.Error?
+function Session:spent_budget()
+  return self.meter:refusal(self.options.max_budget_usd) or self.ledger.limit and self.ledger:refusal()
+end
+
 --- Sends the next query that waits, if the CLI is free.
 function Session:send_next()
   if self.active or not self.ready or not self.queue[1] or self.connection.failure then return end
   local native, stream = self.connection.native, self.queue[1]
-  local refusal = stream.frame and not stream.is_command and self.meter:refusal(self.options.max_budget_usd)
+  local refusal = stream.frame and not stream.is_command and self:spent_budget()
   if refusal then
     self:fail_stream(stream, refusal)
     return self:send_next()

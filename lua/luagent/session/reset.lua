@@ -1,4 +1,5 @@
 --- Makes a session's next request equal that of a fresh process.
+local core = require "luagent.core"
 local errors = require "luagent.errors"
 local format = require "luagent.transcripts.format"
 local prompts = require "luagent.session.prompt"
@@ -80,6 +81,7 @@ end
 ---@param prompt_uuid? string Of the conversation's only prompt.
 function M.clear(session, prompt_uuid)
   local was_rewound = has_only_messages(session) and select(2, pcall(rewind, session, prompt_uuid)).rewound
+  session.job_alias = was_rewound and core.uuid() or nil
   if not was_rewound then
     local before = session.id
     local result = session:enqueue({ frame = prompts.frame "/clear", is_command = true }):wait()

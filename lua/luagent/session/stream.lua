@@ -54,6 +54,7 @@ local DEADLOCK = "a callback cannot wait for a query of a session whose running 
 ---@field line? string The latest message as the CLI wrote it, unless we have changed it.
 ---@field decisions table[]
 ---@field tally? luagent.Tally
+---@field alias string|false See `job_alias` of the session.
 ---@field burst integer
 ---@overload fun(): luagent.Message?
 local Stream = {}
@@ -68,6 +69,7 @@ function M.new(session, fields)
   fields.answer =
     answers.new { streamed = session.options.include_partial_messages, structured = session.validate ~= nil }
   fields.ledger = ledgers.new { parent = fields.parent_ledger or session.ledger }
+  fields.alias = session.job_alias or false
   fields.calls = {}
   fields.decisions = json.array()
   fields.burst = 0
@@ -99,7 +101,7 @@ local function raise(stream, cause)
   while not (stream.ended or stream.connection.failure) and core.now() < deadline do
     task.wait(stream.connection.changed, deadline)
   end
-  err.session_id = (stream.result or {}).session_id or stream.session.id
+  err.session_id = (stream.result or {}).session_id or stream.alias or stream.session.id
   err.cost_usd = stream.ledger.spent
   if err.kind == "timeout" and stream.retrying then err.unreachable = true end
   error(err, 0)
@@ -195,6 +197,8 @@ local function conclude(stream, result)
   result.subagents = stream.tally and stream.tally:report(result, stream) or json.array()
   stream.result = result
   local err = results.judge(result, stream, session.validate)
+  local is_answer = result.status == "completed" and not stream.is_command
+  if is_answer and not err then err = session:spent_budget() end
   local unstored = session.conversation:save_turn(session.id, result.status == "completed" and stream.last_uuid or nil)
   err = err or unstored
   if result.status == "deferred" then
@@ -255,6 +259,7 @@ function Stream:next()
       task.wait(nil, 0)
     elseif msg then
       self.burst = burst + 1
+      if self.alias and msg.session_id then msg.session_id = self.alias end
       if kind == "result" then return conclude(self, msg) end
       if kind then msg.type = "interim_result" end
       local observe = observers[msg.type]

@@ -6,6 +6,7 @@ local json = require "luagent.json"
 local sync = require "luagent.transcripts.sync"
 local tables = require "luagent.tables"
 local text = require "luagent.text"
+local task = require "luagent.task"
 local typecheck = require "luagent.typecheck"
 
 ---@class luagent.sessions
@@ -357,12 +358,15 @@ end
 M.archive = marker(true)
 M.unarchive = marker(false)
 
---- Removes a conversation and its subagents' transcripts.
+--- Removes a conversation and its subagents' transcripts. Raises `conflict` if a session has it open.
 ---@param id string
 ---@param where? luagent.Where
 function M.delete(id, where)
   local store, key = require_session(id, where)
   for _, piece in ipairs(sync.pieces { store = store, key = key }) do
+    local hold = store.hold and store:hold(piece)
+    if store.hold and not hold then error(errors.conflict(id), 0) end
+    local _ <close> = task.defer(function() return hold and hold:close() end)
     store:delete(piece)
   end
 end

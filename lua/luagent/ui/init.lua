@@ -222,7 +222,11 @@ local function show_activity(msg)
       if told.is_error then aside("  ✗ " .. why, "red") end
     end
   elseif msg.subtype == "api_retry" then
-    aside(("The API says %s; trying again."):format(msg.error or msg.error_status), "yellow")
+    local reason = msg.error ~= "unknown" and msg.error or msg.error_status
+    aside(
+      reason and ("The API says %s; trying again."):format(reason) or "The connection broke; trying again.",
+      "yellow"
+    )
   end
 end
 
