@@ -71,7 +71,7 @@ local function has_only_messages(session)
   local options = session.options
   local has_tools = not options.tools or next(options.tools) or options.mcp_servers
   local loads_more = M.reads_project(session) or options.plugins or options.settings
-  local counts_cost = options.max_budget_usd -- the CLI resets its count only at /clear
+  local counts_cost = options.max_budget_usd or options.run_budget_usd -- the CLI resets its count only at /clear
   return options.persist_session == false
     and not (has_tools or loads_more or counts_cost or session.guard:registration() or session.deck)
 end
