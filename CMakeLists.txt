@@ -62,16 +62,17 @@ add_custom_command(
   COMMENT "Compiling the Lua package"
   VERBATIM)
 
-file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/protocol/*.c src/process/*.c src/bindings/*.c)
-set(host_sources src/bindings/runtime.c src/bindings/operation.c)
-list(FILTER core_sources EXCLUDE REGEX "/(runtime|operation|package|lua_module)\\.c$")
+file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/protocol/*.c src/process/*.c src/connection/*.c
+     src/lua/*.c)
+set(host_sources src/api/runtime.c src/api/operation.c)
+list(FILTER core_sources EXCLUDE REGEX "/(package|lua_module)\\.c$")
 add_library(luagent_core OBJECT ${core_sources} embedded.c keeper.c)
 target_link_libraries(luagent_core PRIVATE luagent_flags)
 set(core_libraries ${luv_library} ${LUAGENT_DEPS_LINK_LIBRARIES} m ${CMAKE_DL_LIBS})
 
 # `modules` is the folder of the optional modules, seen from the binary that a target becomes part of.
 function(luagent_add_part name type modules)
-  add_library(${name} ${type} src/bindings/package.c ${ARGN})
+  add_library(${name} ${type} src/lua/package.c ${ARGN})
   target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:luagent_flags> ${core_libraries})
   target_compile_definitions(${name} PRIVATE LUAGENT_MODULE_DIR_FROM_HERE="${modules}")
 endfunction()
@@ -83,7 +84,7 @@ target_include_directories(luagent_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_
 set_target_properties(luagent_shared PROPERTIES OUTPUT_NAME luagent EXPORT_NAME luagent LIBRARY_OUTPUT_DIRECTORY ${lib_dir}
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 add_library(luagent::luagent ALIAS luagent_shared)
-configure_file(src/luagent.h include/luagent.h COPYONLY)
+configure_file(src/api/luagent.h include/luagent.h COPYONLY)
 
 # The static library is one object in which only luagent_* is global, so no name of ours meets one of the host's.
 luagent_add_part(luagent_host OBJECT ../${CMAKE_INSTALL_LIBDIR}/luagent ${host_sources})
@@ -97,7 +98,7 @@ add_custom_command(
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(luagent_static ALL DEPENDS ${lib_dir}/libluagent.a)
 
-luagent_add_part(luagent_lua MODULE $<IF:$<BOOL:${LUAGENT_ROCK_DIR}>,luagent,../../luagent> src/bindings/lua_module.c
+luagent_add_part(luagent_lua MODULE $<IF:$<BOOL:${LUAGENT_ROCK_DIR}>,luagent,../../luagent> src/lua/lua_module.c
                  $<TARGET_OBJECTS:luagent_core>)
 set_target_properties(luagent_lua PROPERTIES OUTPUT_NAME luagent PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${lib_dir}/lua/5.4)
 

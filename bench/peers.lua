@@ -1,6 +1,6 @@
 -- luagent beside its peers. Each row is: the measure, the peer, luagent, the ratio.
 local agent = require "luagent"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local rig = require "rig"
 
 local SIDES = { { "node", rig.root .. "/bench/official.mjs" }, { rig.luagent, rig.root .. "/bench/ours.lua" } }

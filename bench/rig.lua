@@ -1,6 +1,6 @@
 -- What the benchmarks share: a scripted model, lines of the real CLI's, and ways to time things.
 local agent = require "luagent"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local uv = require "luv"
 
 local rig = { root = uv.cwd(), luagent = uv.exepath(), folder = files.scratch_folder "bench" }

@@ -66,7 +66,7 @@ end
 table.sort(entries, function(a, b) return a.name < b.name end)
 
 local out = assert(io.open(output, "w"))
-out:write '#include "bindings/package.h"\n'
+out:write '#include "lua/package.h"\n'
 for i, entry in ipairs(entries) do
   local bytes = entry.data:gsub(".", function(byte) return byte:byte() .. "," end)
   out:write(("static const unsigned char file_%d[] = {%s0};\n"):format(i, bytes))

@@ -2,7 +2,7 @@
 local agent = require "luagent"
 
 -- Every word but a plea for help is busted's own.
-if not arg[0] or arg[1] == "--help" then
+if arg[1] == "--help" then
   agent.args.parse {
     name = "test",
     summary = "Run busted specs, with luagent at hand.",

@@ -1,6 +1,6 @@
 -- Run by spec/run.lua after all the specs, with what spec/support/coverage.lua has noted of them.
 local agent = require "luagent"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 
 local used = agent.files.read(os.getenv "SPEC_COVERAGE")
 
@@ -27,5 +27,5 @@ it(
 
 it(
   "each hook event reached a hook",
-  function() assert.same({}, unused("event", tables.keys(require "luagent.hooks.events"))) end
+  function() assert.same({}, unused("event", tables.keys(require "luagent.claude.hook_events"))) end
 )

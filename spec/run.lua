@@ -1,6 +1,6 @@
 -- Runs each spec file in a process of its own, under each build: luagent spec/run.lua BUILD[,BUILD] [--long] [FILTER]...
 local agent = require "luagent"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local uv = require "luv"
 
 local root, filters, long = uv.cwd(), {}, nil

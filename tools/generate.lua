@@ -1,14 +1,19 @@
 -- Writes the annotations and reference pages that come from tables in the source. With --check, fails if any is stale.
 local agent = require "luagent"
-local events = require "luagent.hooks.events"
+local events = require "luagent.claude.hook_events"
 local messages = require "messages"
-local named = require("luagent.typecheck").named
-local names = require "luagent.names"
+local named = require("luagent.base.typecheck").named
+local names = require "luagent.base.names"
 local options = require "luagent.options.definitions"
 local requests = require("luagent.session.requests").list
-local takes = require("luagent.hooks.wire").takes
-local _ =
-  { require "luagent.options", require "luagent.mcp.server", require "luagent.mock", require "luagent.schema.compile" }
+local takes = require("luagent.claude.hook_wire").takes
+local args = require "luagent.kit.args"
+local exports = require "luagent.base.exports"
+
+-- Records are declared by the modules that check them.
+for _, name in ipairs(require("luagent.core").file()) do
+  if name:find "^luagent%." then require(name) end
+end
 
 local pages, page = {}, nil
 
@@ -56,7 +61,11 @@ for _, name in ipairs(agent.keys(named)) do
   if name:find "^luagent%." and not declared[name] then
     local plain = shape.is or name == "luagent.Object" and "table" or not shape.fields and "number"
     add(plain and "\n---@alias %s %s" or "\n---@class %s", name, plain)
-    for _, key in ipairs(agent.keys(shape.fields or {})) do
+    for _, spec in ipairs(shape.specs or {}) do
+      local kind = spec[2]:gsub("^(fun%(.*)%?$", "(%1)?")
+      field(spec[1], kind, spec[3])
+    end
+    for _, key in ipairs(agent.keys(not shape.specs and shape.fields or {})) do
       field(key, shape.fields[key])
     end
   end
@@ -184,18 +193,24 @@ for _, message in ipairs(messages) do
   row(code(message[1]), field_list(message[2]), message[3])
 end
 
+local CALLS = {
+  policy = "fun(settings: luagent.PolicySettings): luagent.Policy",
+  batch = "fun(settings: luagent.BatchSettings): luagent.BatchTally",
+}
+
 start "lua/types/luagent.lua"
 add "\n---@class luagent\nlocal agent = {}\n"
-for name, module, member in
-  agent.files.read("lua/luagent/init.lua"):gmatch '\n  ([%w_]+) = { "([%w_.]+)",? ?"?([%w_]*)"? }'
-do
-  if module ~= "core" then
-    add(
-      member == "" and 'agent.%s = require "luagent.%s"' or 'agent.%s = require("luagent.%s").%s',
-      name,
-      module,
-      member
-    )
+for _, export in ipairs(exports.lists[agent]) do
+  local name, module = export[1], ('require("%s")'):format(getmetatable(export[2]).name)
+  if export.only then
+    add("\n---@class luagent.exports.%s", name)
+    if export.call then add("---@overload %s", CALLS[name]) end
+    add("agent.%s = {}", name)
+    for member in export.only:gmatch "%S+" do
+      add("agent.%s.%s = %s.%s", name, member, module, member)
+    end
+  else
+    add("agent.%s = %s%s", name, module, export[3] and "." .. export[3] or "")
   end
 end
 
@@ -205,8 +220,8 @@ for _, name in ipairs(agent.bundled.names()) do
   local spec = agent.bundled.spec(name)
   add("\n## %s\n\n%s\n", name, spec.summary)
   header("argument", "meaning")
-  for _, each in ipairs(agent.args.list(spec)) do
-    row(code(each[1]:find "^%-" and each[1] or names.snake(each[1]):upper()), agent.args.help(each))
+  for _, each in ipairs(args.list(spec)) do
+    row(code(each[1]:find "^%-" and each[1] or names.snake(each[1]):upper()), args.help(each))
   end
 end
 

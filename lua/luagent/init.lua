@@ -1,71 +1,115 @@
---- luagent: Claude agents in Lua. Each part is loaded when a script first uses it.
+--- luagent: Claude agents in Lua. This file lists all that `require "luagent"` gives. Each part is loaded when a script
+--- first uses it.
+local exports = require "luagent.base.exports"
+local lazy = require "luagent.base.lazy"
 
----@class luagent: luagent.verdicts
----@field version string
----@field now fun(): number Seconds on a clock that never goes back.
----@field hash fun(text: string): string Sixteen hex digits; not for secrets.
-local M = {}
+require "luagent.task" -- at once, so that the script's own coroutines can wait
 
---- For each name, its module and, unless it is the module itself, the member.
----@type table<string, [string, string?]>
-local parts = {
-  version = { "core", "version" },
-  query = { "query", "query" },
-  run = { "query", "run" },
-  session = { "query", "session" },
-  resume_deferred = { "query", "resume_deferred" },
-  tool = { "mcp.tool", "new" },
-  create_sdk_mcp_server = { "mcp.server", "new" },
-  schema = { "schema" },
-  json = { "json" },
-  content = { "content" },
-  sessions = { "transcripts" },
-  remote = { "remote" },
-  permission = { "permission" },
-  is_error = { "errors", "is" },
-  spawn = { "task", "spawn" },
-  shield = { "task", "shield" },
-  sleep = { "task", "sleep" },
-  now = { "core", "now" },
-  all = { "task.group", "all" },
-  race = { "task.group", "race" },
-  map = { "task.group", "map" },
-  timeout = { "task.group", "timeout" },
-  exec = { "exec" },
-  http = { "http" },
-  policy = { "policy" },
-  pool = { "pool", "new" },
-  worker = { "queue.worker" },
-  on_signal = { "signal" },
-  batch = { "batch" },
-  stores = { "stores" },
-  serve = { "serve" },
-  args = { "args" },
-  files = { "files" },
-  project = { "project" },
-  load = { "loader", "agent_file" },
-  bundled = { "bundled" },
-  cli_version = { "options.cli", "OLDEST" },
-  hash = { "core", "hash" },
-  keys = { "tables", "keys" },
-  merge = { "tables", "merge" },
-  host = { "host.functions", "by_name" },
-  host_tools = { "host.functions", "server" },
+local args = lazy "luagent.kit.args"
+local batch = lazy "luagent.kit.batch"
+local bundled = lazy "luagent.kit.bundled"
+local cli = lazy "luagent.options.cli"
+local content = lazy "luagent.claude.content"
+local core = lazy "luagent.core"
+local errors = lazy "luagent.base.errors"
+local exec = lazy "luagent.system.exec"
+local files = lazy "luagent.system.files"
+local groups = lazy "luagent.task.group"
+local host_functions = lazy "luagent.host.functions"
+local http = lazy "luagent.system.http"
+local json = lazy "luagent.base.json"
+local loader = lazy "luagent.system.loader"
+local on_signal = lazy "luagent.system.signals"
+local permission = lazy "luagent.options.permission"
+local policy = lazy "luagent.policy"
+local pools = lazy "luagent.pool"
+local project = lazy "luagent.kit.project"
+local queries = lazy "luagent.session.query"
+local remote = lazy "luagent.system.remote"
+local schema = lazy "luagent.schema"
+local serve = lazy "luagent.kit.serve"
+local servers = lazy "luagent.mcp.server"
+local sessions = lazy "luagent.store.sessions"
+local stores = lazy "luagent.store"
+local tables = lazy "luagent.base.tables"
+local task = lazy "luagent.task"
+local tools = lazy "luagent.mcp.tool"
+local verdicts = lazy "luagent.claude.verdict"
+local worker = lazy "luagent.pool.queue.worker"
+
+---@type luagent
+return exports.module {
+  { "run", queries, "run" },
+  { "query", queries, "query" },
+  { "session", queries, "session" },
+  { "resume_deferred", queries, "resume_deferred" },
+  { "load", loader, "agent_file" },
+  { "is_error", errors, "is" },
+  { "content", content, only = "file bytes" },
+  { "remote", remote, only = "ssh exec quote" },
+
+  { "tool", tools, "new" },
+  { "create_sdk_mcp_server", servers, "new" },
+  { "schema", schema, only = "string number integer boolean enum array object optional nullable validate" },
+
+  { "allow", verdicts, "make.allow" },
+  { "deny", verdicts, "make.deny" },
+  { "ask_user", verdicts, "make.ask_user" },
+  { "defer", verdicts, "make.defer" },
+  { "block", verdicts, "make.block" },
+  { "stop", verdicts, "make.stop" },
+  { "update_input", verdicts, "make.update_input" },
+  { "replace_output", verdicts, "make.replace_output" },
+  { "add_context", verdicts, "make.add_context" },
+  { "system_message", verdicts, "make.system_message" },
+  { "suppress_output", verdicts, "make.suppress_output" },
+  { "permission", permission, only = "coerce modes" },
+  { "policy", policy, only = "read_only confined", call = "new" },
+
+  {
+    "sessions",
+    sessions,
+    only = "list info messages subagents subagent_messages rename tag fork archive unarchive delete",
+  },
+  { "stores", stores, only = "folder redis" },
+
+  { "pool", pools, "new" },
+  { "worker", worker },
+  { "batch", batch, only = "plain", call = "run" },
+
+  { "spawn", task, "spawn" },
+  { "all", groups, "all" },
+  { "race", groups, "race" },
+  { "map", groups, "map" },
+  { "timeout", groups, "timeout" },
+  { "shield", task, "shield" },
+  { "sleep", task, "sleep" },
+  { "now", core, "now" },
+
+  { "exec", exec },
+  { "http", http },
+  { "on_signal", on_signal },
+  {
+    "files",
+    files,
+    only = "read read_text read_json write kind absolute parent entries make_folder remove lock PRIVATE_FOLDER",
+  },
+  { "json", json, only = "encode decode try_decode pretty null array object" },
+  { "merge", tables, "merge" },
+  { "keys", tables, "keys" },
+  { "hash", core, "hash" },
+
+  { "args", args, only = "parse" },
+  {
+    "project",
+    project,
+    only = "root git options read_only stdin quote state_folder secrets is_secret conversation",
+  },
+  { "serve", serve, only = "hook install uninstall check mcp" },
+  { "bundled", bundled, only = "names source spec annotations completion manual" },
+
+  { "host", host_functions, "by_name" },
+  { "host_tools", host_functions, "server" },
+  { "version", core, "version" },
+  { "cli_version", cli, "OLDEST" },
 }
-
-require "luagent.task" -- first, so that the script's coroutines can wait
-
-return setmetatable(M, {
-  __index = function(_, name)
-    local part = parts[name]
-    local value
-    if part then
-      value = require("luagent." .. part[1])
-      value = part[2] and value[part[2]] or value
-    else
-      value = require("luagent.verdict").make[name]
-    end
-    M[name] = value
-    return value
-  end,
-})

@@ -22,11 +22,6 @@
 ---@field agent_id? string
 ---@field agent_type? string
 
----@class luagent.Hook
----@field matcher? string|fun(event: table): any Exact names, a regular expression or a function.
----@field timeout? number Seconds; 30 by default.
----@field name? string For logs and the audit log.
-
 ---@alias luagent.HookAnswer luagent.Verdict|luagent.Verdict[]|table|nil
 
 ---@class luagent.Question

@@ -105,11 +105,57 @@
 ---@field skills? string[]
 ---@field tools? string[]
 
+---@class luagent.BatchSettings
+---@field input string A file, or "-" for stdin.
+---@field output string A file of JSON Lines or, if its name ends in .csv, of CSV.
+---@field prompt string With {{field}} for each row's values.
+---@field format? 'lines'|'jsonl'|'csv' By default, what the input's name says.
+---@field schema? table An output schema for every row.
+---@field options? luagent.Options For every row's query.
+---@field pool? luagent.PoolSettings For the pool that runs the rows.
+---@field retry_failed? boolean Rows that an earlier run wrote as failed are run again.
+---@field on_progress? (fun(tally: luagent.BatchTally, record?: luagent.BatchRecord)) At the start, and after each row.
+
 ---@alias luagent.Count number
 
 ---@alias luagent.Dollars number
 
 ---@alias luagent.Effort 'low'|'medium'|'high'|'xhigh'|'max'
+
+---@class luagent.ExecSettings
+---@field cwd? string The folder to run it in.
+---@field env? luagent.Env Laid over the current environment.
+---@field clear_env? boolean Start from an empty environment.
+---@field stdin? string Otherwise stdin is empty.
+---@field timeout? luagent.Seconds Seconds; then it is stopped, and a `timeout` error raised.
+---@field max_output? luagent.Count Bytes, 256 MiB by default; past that, a `limit` error.
+---@field merge_stderr? boolean Send stderr to stdout, in the order written.
+---@field on_output? (fun(text: string, stream: 'stdout'|'stderr')) Takes output as it comes, in place of the result.
+---@field on_start? (fun(pid: integer)) Is given the command's process id.
+
+---@class luagent.Hook
+---@field run function Is given the event and a context, and returns nil or verdicts.
+---@field matcher? string|function Exact names, a regular expression, or a function of the event.
+---@field timeout? luagent.Seconds Then it is stopped, and has failed.
+---@field name? string For logs and the audit log.
+
+---@class luagent.HttpRequest
+---@field url string If it is not the first argument.
+---@field method? string GET, or POST if there is a body.
+---@field query? table<string, string|number|boolean> Added to the URL, escaped.
+---@field headers? table<string, string> By name.
+---@field body? string Sent as it is.
+---@field json? any A body, sent as JSON.
+---@field timeout? luagent.Seconds Seconds for all of it; 30 by default.
+---@field max_size? luagent.Count Bytes of the response, unpacked; 16 MiB by default.
+---@field redirects? luagent.Size How many to follow; 5 by default.
+---@field ca_file? string Certificates to trust.
+
+---@class luagent.Job
+---@field id? string|integer Its position, by default.
+---@field prompt luagent.Prompt What to ask.
+---@field data? any For callbacks, in `ctx.job.data`.
+---@field schema? table An output schema for this job alone.
 
 ---@alias luagent.JsonType 'null'|'boolean'|'object'|'array'|'number'|'integer'|'string'
 
@@ -121,6 +167,29 @@
 
 ---@alias luagent.MockEvent 'message_start'|'content_block_start'|'content_block_delta'|'content_block_stop'|'message_delta'
 
+---@class luagent.MockFault
+---@field kind 'cut'|'reset'|'stall'|'error' The connection is closed, reset or left silent, or the stream ends in an error event.
+---@field after? luagent.Size|luagent.MockEvent How many events come first, or the name of the last that does. None by default.
+---@field seconds? luagent.Seconds How long a stall lasts; for ever by default.
+---@field status? integer The HTTP status that an error stands for; 529 by default.
+
+---@class luagent.MockReply
+---@field text? luagent.MockText One text block. A list is streamed piece by piece.
+---@field texts? luagent.MockText[] Several text blocks.
+---@field thinking? string A thinking block, which comes first.
+---@field tool? string A tool to call, with `input`.
+---@field input? table The input of `tool`.
+---@field tools? luagent.MockCall[] Several calls at once.
+---@field status? integer An HTTP error, with `message` and `headers`.
+---@field message? string The text of the HTTP error.
+---@field headers? table<string, string> The headers of the HTTP error.
+---@field delay? number Seconds to wait first.
+---@field usage? table<string, integer> Token counts, as the API names them.
+---@field stop_reason? string In place of the one that fits the reply.
+---@field fault? luagent.MockFault What goes wrong while it is sent.
+
+---@alias luagent.MockText string|string[]
+
 ---@alias luagent.Mode 'default'|'acceptEdits'|'bypassPermissions'|'dontAsk'|'plan'|'auto'|'manual'
 
 ---@alias luagent.Object table
@@ -128,6 +197,13 @@
 ---@class luagent.OutputFormat
 ---@field schema table
 ---@field type 'json_schema'
+
+---@class luagent.Page
+---@field dir? string Only the conversations of the project in this folder.
+---@field config_dir? string Claude Code's folder, if it is not $CLAUDE_CONFIG_DIR or ~/.claude.
+---@field store? luagent.Store A session store to use in its place.
+---@field limit? luagent.Count The most to return.
+---@field offset? integer How many to skip first.
 
 ---@class luagent.PermissionRule
 ---@field rule_content? string
@@ -146,6 +222,24 @@
 ---@field skip_mcp_discovery? boolean
 ---@field type? 'local'
 
+---@class luagent.PolicySettings
+---@field allow? luagent.PolicyRule[] Calls that run without a prompt.
+---@field ask? luagent.PolicyRule[] Calls that need approval, even if a rule allows them.
+---@field deny? luagent.PolicyRule[] Calls that never run.
+---@field default? 'deny'|'ask'|'pass' For a call that no rule decides: "deny" if there is an allow list, else "pass".
+---@field root? string Where relative paths in rules start; by default, the folder that the run started in.
+
+---@class luagent.PoolSettings
+---@field size? luagent.Count How many jobs run at once. With a `queue`, how many are submitted ahead, and 1000 by default.
+---@field budget? luagent.Dollars Dollars for all its jobs together. Once that is spent, no more model calls begin.
+---@field retries? luagent.Size How often a job may be begun again.
+---@field wait_for_reset? boolean At a subscription's usage limit, it waits until that resets, and does not stop.
+---@field idle_timeout? luagent.Seconds Seconds until an unused process is stopped.
+---@field max_memory_mb? luagent.Count A process that has grown past this is replaced.
+---@field detached? boolean It outlasts the task that made it.
+---@field queue? string A redis:// URL: workers run the jobs.
+---@field batch? string With a `queue`: a name under which a later run finds the jobs that this one left unfinished.
+
 ---@alias luagent.Positive number
 
 ---@class luagent.QuestionConfig
@@ -161,6 +255,14 @@
 ---@field tools? table[]
 ---@field type 'http'|'streamable-http'|'sse'|'ws'
 ---@field url string
+
+---@class luagent.Resource
+---@field uri string What a client asks for it by.
+---@field name? string A name to show.
+---@field description? string What it holds.
+---@field mime_type? string Its media type.
+---@field text? string Its contents, if they are fixed.
+---@field read? (fun(ctx: luagent.ToolContext): string) Otherwise, what gives them. Bytes that are not text are fine.
 
 ---@class luagent.Sandbox
 ---@field allow_apple_events? boolean
@@ -215,6 +317,15 @@
 
 ---@alias luagent.Seconds number
 
+---@class luagent.ServerSettings
+---@field name string The same as its key in `mcp_servers`.
+---@field tools? luagent.Tool[] From `agent.tool`.
+---@field resources? luagent.Resource[] What a client may read.
+---@field version? string 1.0.0 by default.
+---@field instructions? string Told to the model.
+---@field timeout? luagent.Seconds Seconds that each call may take.
+---@field always_load? boolean `false` hides its tools behind ToolSearch.
+
 ---@alias luagent.SettingSource 'user'|'project'|'local'
 
 ---@alias luagent.Size number
@@ -245,9 +356,35 @@
 ---@field display? 'summarized'|'omitted'
 ---@field type 'adaptive'|'enabled'|'disabled'
 
+---@class luagent.ToolAnnotations
+---@field title? string A name to show to people.
+---@field read_only_hint? boolean It changes nothing: calls may run side by side.
+---@field destructive_hint? boolean It may destroy something.
+---@field idempotent_hint? boolean A second call with the same arguments changes nothing more.
+---@field open_world_hint? boolean It reaches beyond this machine.
+---@field always_load? boolean `false` hides it behind ToolSearch until the model looks for it.
+---@field search_hint? string Words that ToolSearch finds it by.
+---@field output_schema? table What it returns is checked against this, and sent as structured content too.
+---@field max_result_size_chars? luagent.Count The longest result that the model gets whole, and not as a file to read.
+---@field timeout? luagent.Seconds Seconds; then the call is stopped and fails.
+
 ---@class luagent.ToolConfig
 ---@field ask_user_question? luagent.QuestionConfig
 
 ---@class luagent.ToolPreset
 ---@field preset 'claude_code'
 ---@field type 'preset'
+
+---@class luagent.Where
+---@field dir? string Only the conversations of the project in this folder.
+---@field config_dir? string Claude Code's folder, if it is not $CLAUDE_CONFIG_DIR or ~/.claude.
+---@field store? luagent.Store A session store to use in its place.
+
+---@class luagent.WorkerSettings
+---@field queue string A redis:// URL.
+---@field size? luagent.Count How many jobs run at once.
+---@field budget? luagent.Dollars Dollars; once they are spent, it stops.
+---@field retries? luagent.Size The most that it begins a job again, whatever the job allows.
+---@field wait_for_reset? boolean At a subscription's usage limit, it waits until that resets, and does not stop.
+---@field lease? luagent.Seconds Seconds of silence after which a worker is taken for dead.
+---@field on_outcome? (fun(outcome: luagent.Outcome)) Is told how each job ended.

@@ -3,7 +3,7 @@
 local agent = require "luagent"
 local h = require "spec.support.helpers"
 local project = require "spec.support.project"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 
 local V1 = h.root .. "/spec/data/v1"
 

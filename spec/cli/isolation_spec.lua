@@ -1,7 +1,7 @@
 -- Nothing crosses from the user's account to a run, from one job to the next, or from one folder to another.
 local agent = require "luagent"
 local h = require "spec.support.helpers"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 
 local function ok() return "ok" end
 

@@ -1,6 +1,6 @@
 local agent = require "luagent"
 local h = require "spec.support.helpers"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local sessions = agent.sessions
 
 local function echo(request) return "re: " .. request.prompt end
@@ -65,7 +65,7 @@ describe("agent.sessions", function()
   it("lists and describes as the official SDK does", function()
     local world, id, where, results = stored()
     local odd = h.folder() .. "/" .. ("é😀 x"):rep(30) .. "/" .. ("y"):rep(60)
-    require("luagent.files").make_folder(odd)
+    require("luagent.system.files").make_folder(odd)
     local other = world:run({ cwd = odd }, ("long "):rep(50000)).session_id
     local ours, theirs = sessions.info(id, where), official(world, ("sdk.getSessionInfo(%q)"):format(id))
     assert.same(

@@ -2,7 +2,7 @@
 local agent = require "luagent"
 local h = require "spec.support.helpers"
 local project = require "spec.support.project"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local json, sessions = agent.json, agent.sessions
 
 local ID = "00000000-0000-4000-8000-000000000001"

@@ -136,7 +136,7 @@ for _, starts_in in ipairs { "a query", "a pool" } do
       session:close()
 
       assert_guards_held(at)
-      assert.is_nil(require("luagent.tables").set(at.state.reader_tools or {}).Bash)
+      assert.is_nil(require("luagent.base.tables").set(at.state.reader_tools or {}).Bash)
       assert.is_true(at.state.reader_tools ~= nil or way:find "fork" ~= nil)
       assert.near((model_calls(at) - (at.forgets_cost and first_calls or 0)) * CALL, last.total_cost_usd, 1e-9)
       local stored = agent.sessions.messages(session.id, { store = at.store })

@@ -1,6 +1,6 @@
 -- The installed package, built from a copy of the checkout that is gone by the time anything runs.
 local agent = require "luagent"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local h = require "spec.support.helpers"
 
 if h.sanitized then return pending "the installed package is checked in the plain build's turn" end

@@ -1,6 +1,6 @@
 -- The library inside other programs. With --long, the sweep and the soak are whole.
 local agent = require "luagent"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local h = require "spec.support.helpers"
 local uv = require "luv"
 

@@ -1,7 +1,7 @@
 -- Seeded conversations through the protocol layer, with no process, and each kind of fault at each step.
 local agent = require "luagent"
 local connections = require "luagent.session.connection"
-local serve = require("luagent.session.serve").serve
+local serve = require("luagent.session.handlers").serve
 local json = agent.json
 
 -- How a guard behaves, by the name of the tool that it is asked about. Only the first two allow.

@@ -1,6 +1,6 @@
 -- What must hold for any input. See spec/native/fuzz_lua.c.
 local agent = require "luagent"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local json = agent.json
 
 local targets = {}

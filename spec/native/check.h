@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "luagent.h"
+#include "api/luagent.h"
 
 #define CHECK(condition)                                                                                     \
   ((condition) ? (void)0 : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))

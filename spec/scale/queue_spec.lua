@@ -168,7 +168,7 @@ describe("a queue", function()
 
   it("counts an attempt once if its reply was lost, and ends a wait when it is closed", function()
     local server <close> = redis()
-    local pool, queue = agent.pool(nil, { queue = server.url }), require("luagent.queue").open(server.url, 1)
+    local pool, queue = agent.pool(nil, { queue = server.url }), require("luagent.pool.queue").open(server.url, 1)
     local waiting = agent.spawn(pcall, pool.run, pool, "go")
     local taken = queue:read("w", 1)[1]
     local function begin(token)

@@ -20,7 +20,7 @@ end
 
 local function rows_of(name, text)
   local rows = {}
-  for row in require("luagent.batch.input").open(h.write(h.folder() .. "/" .. name, text)).rows() do
+  for row in require("luagent.kit.batch.input").open(h.write(h.folder() .. "/" .. name, text)).rows() do
     table.insert(rows, row)
   end
   return rows

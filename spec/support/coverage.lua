@@ -3,7 +3,7 @@
 local path = os.getenv "SPEC_COVERAGE"
 if not path then return end
 
-local chains = require "luagent.hooks.chain"
+local chains = require "luagent.guard.hooks"
 local options = require "luagent.options"
 local sessions = require "luagent.session"
 

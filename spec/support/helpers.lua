@@ -1,9 +1,9 @@
 -- What specs share.
 local agent = require "luagent"
 local assert = require "luassert"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local mock = require "luagent.mock"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local uv = require "luv"
 
 local h = { root = uv.cwd(), build = os.getenv "SPEC_BUILD", merge = tables.merge, read = files.read }
@@ -190,7 +190,7 @@ end
 
 -- Collects what the runtime logs while a function runs.
 function h.logs(level, fn)
-  local log, lines = require "luagent.log", {}
+  local log, lines = require "luagent.base.log", {}
   local sink = log.sink
   log.sink = function(_, text) table.insert(lines, text) end
   log.set_level(level)

@@ -41,7 +41,7 @@ end
 Server.__close = Server.kill
 
 function Server:call(...)
-  local client = require("luagent.redis").open(self.url, 5)
+  local client = require("luagent.system.redis").open(self.url, 5)
   local reply = client:call { ... }
   client:close()
   return reply

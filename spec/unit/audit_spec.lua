@@ -6,7 +6,7 @@ local function record(audit, size) audit:ran { tool_use_id = ("x"):rep(size or 1
 describe("an audit log", function()
   it("is made again, private, when it has been rotated or deleted", function()
     local path = h.folder() .. "/audit"
-    local audit = require("luagent.audit").open(path)
+    local audit = require("luagent.guard.audit").open(path)
     record(audit)
     os.rename(path, path .. ".1")
     record(audit)
@@ -18,7 +18,7 @@ describe("an audit log", function()
 
   it("has one line for each large record of several processes", function()
     local path = h.folder() .. "/audit"
-    local code = [[local audit = require("luagent.audit").open(...)
+    local code = [[local audit = require("luagent.guard.audit").open(...)
       for _ = 1, 150 do audit:ran { tool_use_id = ("x"):rep(100000) } end]]
     agent.map({ 1, 2, 3, 4 }, function() assert(h.program({ "-e", code, path }).ok) end)
     local count = 0

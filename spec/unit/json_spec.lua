@@ -1,6 +1,6 @@
 local h = require "spec.support.helpers"
-local files = require "luagent.files"
-local json = require("luagent").json
+local files = require "luagent.system.files"
+local json = require "luagent.base.json"
 
 local function again(text) return json.encode(json.decode(text)) end
 
@@ -44,7 +44,7 @@ describe("json", function()
   it("is not moved by a locale with a decimal comma", function()
     local folder = h.folder()
     assert(require("luagent").exec({ "localedef", "-i", "de_DE", "-f", "UTF-8", folder .. "/de_DE.UTF-8" }).ok)
-    local code = [[assert(os.setlocale "de_DE.UTF-8") local json = require "luagent.json"
+    local code = [[assert(os.setlocale "de_DE.UTF-8") local json = require "luagent.base.json"
       io.write(1.5, " ", json.encode(json.decode "[1.5,2.25e-7]"))]]
     local ran = h.program({ "-e", code }, { env = { LOCPATH = folder, ASAN_OPTIONS = "detect_leaks=0" } })
     assert.equal("1,5 [1.5,2.25e-07]", ran.stdout .. ran.stderr)
@@ -125,7 +125,7 @@ describe("json", function()
 end)
 
 it("printable text has nothing that controls a terminal", function()
-  local shown = require("luagent.text").printable "a\r\n\tb\rc\0\27[\u{9b}\u{202e}é\xFF"
+  local shown = require("luagent.base.text").printable "a\r\n\tb\rc\0\27[\u{9b}\u{202e}é\xFF"
   assert.equal("a\n\tb\\u{d}c\\u{0}\\u{1b}[\\u{9b}\\u{202e}é\u{FFFD}", shown)
 end)
 

@@ -1,7 +1,7 @@
 -- Fails when the pinned official SDK has something that luagent neither supports nor leaves out for a reason.
 local h = require "spec.support.helpers"
-local names = require "luagent.names"
-local tables = require "luagent.tables"
+local names = require "luagent.base.names"
+local tables = require "luagent.base.tables"
 
 local source = h.read("tools/node_modules/@anthropic-ai/claude-agent-sdk/sdk.d.ts"):gsub("/%*.-%*/", "")
 
@@ -38,7 +38,7 @@ local function assert_covered(theirs, ours, at_least)
 end
 
 local options, requests = require "luagent.options.definitions", require("luagent.session.requests").list
-local events = require "luagent.hooks.events"
+local events = require "luagent.claude.hook_events"
 
 describe("all of the official SDK's", function()
   it("options", function()
@@ -51,7 +51,7 @@ describe("all of the official SDK's", function()
   it("requests", function()
     local ours = tables.merge(
       tables.set "initialize interrupt",
-      require("luagent.session.serve").handlers,
+      require("luagent.session.handlers").handlers,
       tables.set(tables.map(requests, function(request) return request.name end))
     )
     assert_covered(
@@ -86,7 +86,7 @@ it("each kind of API error in the official SDK is sorted, and each field of its 
   local sandbox = source:match("declare interface Settings %b{}"):match "\n    sandbox%?: (%b{})"
   local function assert_fields(body, indent, record, at_least)
     local theirs = tables.map(found(body, "\n" .. (" "):rep(indent) .. "(%w+)%?:"), names.snake)
-    assert_covered(theirs, require("luagent.typecheck").named[record].fields, at_least)
+    assert_covered(theirs, require("luagent.base.typecheck").named[record].fields, at_least)
   end
   assert_fields(sandbox, 8, "luagent.Sandbox", 15)
   assert_fields(sandbox:match "network%?: (%b{})", 12, "luagent.SandboxNetwork", 10)

@@ -1,6 +1,6 @@
 -- Builds commands from the grammar, and runs those that the policy approves in real bash and zsh, among stub programs.
 local agent = require "luagent"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local h = require "spec.support.helpers"
 
 local ROUNDS = os.getenv "SPEC_LONG" and 200000 or h.sanitized and 400 or 3000

@@ -1,5 +1,5 @@
 local agent = require "luagent"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local h = require "spec.support.helpers"
 local S, json = agent.schema, agent.json
 

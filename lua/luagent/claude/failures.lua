@@ -1,5 +1,5 @@
 --- The ways in which the CLI says that a turn failed, as errors, and whose failure each one is.
-local errors = require "luagent.errors"
+local errors = require "luagent.base.errors"
 
 local M = {}
 

@@ -1,9 +1,14 @@
 --- Calls and conversations for a host that speaks JSON text.
 local core = require "luagent.core"
-local errors = require "luagent.errors"
-local json = require "luagent.json"
-local tables = require "luagent.tables"
-local typecheck = require "luagent.typecheck"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
+local tables = require "luagent.base.tables"
+local typecheck = require "luagent.base.typecheck"
+
+local host_functions = lazy "luagent.host.functions"
+local queries = lazy "luagent.session.query"
+local launches = lazy "luagent.session.launch"
 
 local M = {}
 
@@ -53,9 +58,9 @@ local function options_from(text)
   if type(options) ~= "table" then
     errors.raise("options", "the options are neither a JSON object nor the name of a Lua table")
   end
-  local server = (package.loaded["luagent.host.functions"] or {}).server
+  local server = lazy.is_loaded(host_functions) and host_functions.server
   if not (server and server.tools[1]) then return options end
-  local others = require("luagent.options.launch").servers(options.mcp_servers or {}, options.cwd)
+  local others = launches.servers(options.mcp_servers or {}, options.cwd)
   return tables.merge(options, { mcp_servers = tables.merge({ host = server }, others) })
 end
 
@@ -86,12 +91,10 @@ end
 ---@param options? string
 ---@param on_message? fun(json: string)
 ---@return string
-function M.query(prompt, options, on_message)
-  return M.relay(require("luagent").query(prompt, options_from(options)), on_message)
-end
+function M.query(prompt, options, on_message) return M.relay(queries.query(prompt, options_from(options)), on_message) end
 
 ---@param options? string
 ---@return luagent.Session
-function M.session(options) return require("luagent").session(options_from(options)) end
+function M.session(options) return queries.session(options_from(options)) end
 
 return M

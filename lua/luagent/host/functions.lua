@@ -1,14 +1,17 @@
 --- The C functions that a host has registered, as Lua functions and as tools.
-local json = require "luagent.json"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
 local task = require "luagent.task"
 local tool = require "luagent.mcp.tool"
+
+local servers = lazy "luagent.mcp.server"
 
 local M = {}
 
 ---@type table<string, fun(value?: any): any>
 M.by_name = {}
 
-M.server = require("luagent.mcp.server").new { name = "host" }
+M.server = servers.new { name = "host" }
 
 ---@type table<integer, { answered: luagent.Signal, done?: boolean, value?: any, problem?: string }>
 local calls = {}

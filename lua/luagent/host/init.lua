@@ -1,10 +1,21 @@
 --- The Lua side of luagent.h. Each function here is one entry from C, called as (id, text, text, text, extra).
 --- None may wait, except `shutdown`: an operation is a task, which runs when the host turns the loop.
-local errors = require "luagent.errors"
-local loader = require "luagent.loader"
-local log = require "luagent.log"
+local errors = require "luagent.base.errors"
+local lazy = require "luagent.base.lazy"
+local loader = require "luagent.system.loader"
+local log = require "luagent.base.log"
 local scheduler = require "luagent.task.scheduler"
 local task = require "luagent.task"
+local uv = require "luv"
+
+local core = lazy "luagent.core"
+local host_functions = lazy "luagent.host.functions"
+local json = lazy "luagent.base.json"
+local json_bridge = lazy "luagent.host.bridge"
+local mocks = lazy "luagent.kit.mock"
+local sessions = lazy "luagent.session"
+local run_command = lazy "luagent.host.command"
+local timers = lazy "luagent.task.timers"
 
 local M = {}
 
@@ -67,7 +78,6 @@ function M.attach(callbacks)
   loader.distrust_working_directory()
   rawset(_G, "print", print_to_log)
   rawset(os, "exit", exit)
-  local uv = require "luv"
   local walk = uv.walk
   function uv.walk(visit) -- the runtime's own handles are not luv's
     walk(function(handle) return handle and visit(handle) end)
@@ -86,7 +96,7 @@ local function outcome(operation, done, exits)
     or errors.data(done.error)
   failure.traceback = not code and done.traceback or nil
   return not code and (done.cancelled or errors.is(done.error, "cancelled")) and CANCELLED or FAILED,
-    require("luagent.json").encode(failure)
+    json.encode(failure)
 end
 
 --- Starts an operation. Its body returns JSON text.
@@ -117,7 +127,7 @@ end
 local function run_chunk(chunk, name)
   local value = chunk()
   if name then _G[name] = value end
-  local ok, text = pcall(require("luagent.json").encode, value)
+  local ok, text = pcall(json.encode, value)
   return ok and text or nil
 end
 
@@ -138,14 +148,14 @@ function M.command(id, _, _, _, argv)
     local before = print
     local _ <close> = task.defer(function() rawset(_G, "print", before) end)
     rawset(_G, "print", print_to_stdout)
-    return tostring(require "luagent.command"(argv))
+    return tostring(run_command(argv))
   end, true)
 end
 
 --- The bodies of the operations that take and give JSON, loaded when one is first used.
 ---@param name string
 ---@return function
-local function bridge(name) return require("luagent.host.bridge")[name] end
+local function bridge(name) return json_bridge[name] end
 
 ---@param id integer
 ---@param wanted? string
@@ -206,15 +216,13 @@ function M.session_call(id, method, arguments, _, session_id)
   start_on_session(id, session_id, function(session) return bridge "call"(":" .. method, arguments, session) end)
 end
 
-function M.register(_, name, _, _, invoke) require("luagent.host.functions").register(name, invoke) end
+function M.register(_, name, _, _, invoke) host_functions.register(name, invoke) end
 
 function M.register_tool(_, name, description, schema, invoke)
-  require("luagent.host.functions").register_tool(name, description, schema, invoke)
+  host_functions.register_tool(name, description, schema, invoke)
 end
 
-function M.answer(call, text, problem)
-  return require("luagent.host.functions").answer(call, text, problem) and OK or CANCELLED
-end
+function M.answer(call, text, problem) return host_functions.answer(call, text, problem) and OK or CANCELLED end
 
 function M.cancel(id) (operations[id] or error("no such operation is running", 0)).task:cancel() end
 
@@ -222,7 +230,7 @@ function M.set_option(_, name, value)
   if name == "print" and (value == "stdout" or value == "log") then
     rawset(_G, "print", value == "log" and print_to_log or print_to_stdout)
   elseif name == "mock" and value then
-    require("luagent.mock").install(value)
+    mocks.install(value)
   elseif name ~= "print" and name ~= "mock" and name ~= "log_level" then
     error(("there is no option %s"):format(name), 0)
   elseif not (name == "log_level" and log.set_level(value)) then
@@ -245,13 +253,9 @@ end
 
 function M.shutdown()
   -- Past this, whatever is left is ended by its finalizer.
-  require("luagent.task.timers").add(
-    require("luagent.core").now() + SHUTDOWN_SECONDS,
-    error,
-    "the shutdown took too long"
-  )
+  timers.add(core.now() + SHUTDOWN_SECONDS, error, "the shutdown took too long")
   M.interrupt(math.maxinteger)
-  if package.loaded["luagent.host.functions"] then require("luagent.host.functions").abandon() end
+  if lazy.is_loaded(host_functions) then host_functions.abandon() end
   local root = task.current()
   root.shield = 1
   for child in pairs(root.children or {}) do
@@ -261,7 +265,7 @@ function M.shutdown()
     if operation.task then operation.task:join() end
   end
   local closing = {}
-  for session in pairs((package.loaded["luagent.session"] or {}).open or {}) do
+  for session in pairs(lazy.is_loaded(sessions) and sessions.open or {}) do
     closing[#closing + 1] = task.start({}, task.later, session.close, session)
   end
   for _, each in ipairs(closing) do

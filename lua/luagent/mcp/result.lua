@@ -1,8 +1,8 @@
 --- What a Lua tool returns, as an MCP result; and that result in the form in which the CLI passes all of it on.
 local core = require "luagent.core"
-local json = require "luagent.json"
-local tables = require "luagent.tables"
-local typecheck = require "luagent.typecheck"
+local json = require "luagent.base.json"
+local tables = require "luagent.base.tables"
+local typecheck = require "luagent.base.typecheck"
 
 local M = {}
 

@@ -1,32 +1,18 @@
 --- An in-process MCP server. It holds no state of any conversation, so many can share it.
 local api_rules = require "luagent.claude.api_rules"
 local core = require "luagent.core"
-local errors = require "luagent.errors"
-local json = require "luagent.json"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
 local results = require "luagent.mcp.result"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
 local tool = require "luagent.mcp.tool"
-local typecheck = require "luagent.typecheck"
+local typecheck = require "luagent.base.typecheck"
+
+local content = lazy "luagent.claude.content"
 
 local M = {}
-
----@class luagent.Resource
----@field uri string
----@field name? string
----@field description? string
----@field mime_type? string
----@field text? string Its contents, if they are fixed.
----@field read? fun(ctx: luagent.ToolContext): string Otherwise, what gives them. Bytes that are not text are fine.
-
----@class luagent.ServerSettings
----@field name string
----@field tools? luagent.Tool[]
----@field resources? luagent.Resource[]
----@field version? string 1.0.0 by default.
----@field instructions? string Told to the model.
----@field timeout? number Seconds that each call may take.
----@field always_load? boolean `false` hides its tools behind ToolSearch.
 
 --- One client of a server: how to set fixed answers for it, and how to tell it something.
 ---@class luagent.McpClient
@@ -42,31 +28,31 @@ local M = {}
 local Server = { __name = "luagent.Server" }
 Server.__index = Server
 
-typecheck.named["luagent.Resource"] = {
-  fields = {
-    uri = "string",
-    name = "string?",
-    description = "string?",
-    mime_type = "string?",
-    text = "string?",
-    read = "function?",
-  },
-}
-local fields = {
-  name = "string",
-  tools = "luagent.Tool[]?",
-  resources = "luagent.Resource[]?",
-  version = "string?",
-  instructions = "string?",
-  timeout = "luagent.Seconds?",
-  always_load = "boolean?",
-}
+typecheck.record("luagent.Resource", {
+  { "uri", "string", "What a client asks for it by." },
+  { "name", "string?", "A name to show." },
+  { "description", "string?", "What it holds." },
+  { "mime_type", "string?", "Its media type." },
+  { "text", "string?", "Its contents, if they are fixed." },
+  { "read", "fun(ctx: luagent.ToolContext): string?", "Otherwise, what gives them. Bytes that are not text are fine." },
+})
+local SETTINGS = typecheck.record("luagent.ServerSettings", {
+  { "name", "string", "The same as its key in `mcp_servers`." },
+  { "tools", "luagent.Tool[]?", "From `agent.tool`." },
+  { "resources", "luagent.Resource[]?", "What a client may read." },
+  { "version", "string?", "1.0.0 by default." },
+  { "instructions", "string?", "Told to the model." },
+  { "timeout", "luagent.Seconds?", "Seconds that each call may take." },
+  { "always_load", "boolean?", "`false` hides its tools behind ToolSearch." },
+})
 
 ---@param settings luagent.ServerSettings
 ---@return luagent.Server
 function M.new(settings)
-  local server =
-    setmetatable(tables.merge({ clients = {} }, typecheck.settings(settings or {}, fields, "the server")), Server)
+  local server = setmetatable(
+    tables.merge({ clients = {} }, typecheck.settings(settings or {}, SETTINGS.fields, "the server")),
+    Server
+  )
   tool.check_name(server.name, "a server's name")
   for _, resource in ipairs(server.resources or {}) do
     if not (resource.text or resource.read) then
@@ -180,7 +166,7 @@ local function read(resource, ctx)
   if core.scrub(data) == data then
     contents.text = data
   else
-    contents.blob = require("luagent.content").base64(data)
+    contents.blob = content.base64(data)
   end
   return { contents = { contents } }
 end

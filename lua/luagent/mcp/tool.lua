@@ -1,12 +1,16 @@
 --- A Lua function as an MCP tool.
 local api_rules = require "luagent.claude.api_rules"
-local errors = require "luagent.errors"
-local json = require "luagent.json"
-local names = require "luagent.names"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
+local names = require "luagent.base.names"
 local results = require "luagent.mcp.result"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
-local typecheck = require "luagent.typecheck"
+local typecheck = require "luagent.base.typecheck"
+
+local normalize = lazy "luagent.schema.normalize"
+local schemas = lazy "luagent.schema"
 
 local M = {}
 
@@ -15,18 +19,6 @@ local M = {}
 ---@field session? luagent.Session
 ---@field job? luagent.Job
 ---@field progress fun(done: number, total?: number, message?: string)
-
----@class luagent.ToolAnnotations
----@field title? string
----@field read_only_hint? boolean It changes nothing: calls may run side by side.
----@field destructive_hint? boolean
----@field idempotent_hint? boolean
----@field open_world_hint? boolean
----@field always_load? boolean `false` hides it behind ToolSearch until the model looks for it.
----@field search_hint? string Words that ToolSearch finds it by.
----@field output_schema? table What it returns is checked against this, and sent as structured content too.
----@field max_result_size_chars? integer The longest result that the model gets whole, and not as a file to read.
----@field timeout? number Seconds; then the call is stopped and fails.
 
 ---@class luagent.Tool
 ---@field name string
@@ -44,18 +36,22 @@ Tool.__index = Tool
 typecheck.named["luagent.Tool"] =
   { says = "a tool from agent.tool", test = function(v) return getmetatable(v) == Tool end }
 
-local annotation_fields = {
-  title = "string?",
-  read_only_hint = "boolean?",
-  destructive_hint = "boolean?",
-  idempotent_hint = "boolean?",
-  open_world_hint = "boolean?",
-  always_load = "boolean?",
-  search_hint = "string?",
-  output_schema = "table?",
-  max_result_size_chars = "luagent.Count?",
-  timeout = "luagent.Seconds?",
-}
+local ANNOTATIONS = typecheck.record("luagent.ToolAnnotations", {
+  { "title", "string?", "A name to show to people." },
+  { "read_only_hint", "boolean?", "It changes nothing: calls may run side by side." },
+  { "destructive_hint", "boolean?", "It may destroy something." },
+  { "idempotent_hint", "boolean?", "A second call with the same arguments changes nothing more." },
+  { "open_world_hint", "boolean?", "It reaches beyond this machine." },
+  { "always_load", "boolean?", "`false` hides it behind ToolSearch until the model looks for it." },
+  { "search_hint", "string?", "Words that ToolSearch finds it by." },
+  { "output_schema", "table?", "What it returns is checked against this, and sent as structured content too." },
+  {
+    "max_result_size_chars",
+    "luagent.Count?",
+    "The longest result that the model gets whole, and not as a file to read.",
+  },
+  { "timeout", "luagent.Seconds?", "Seconds; then the call is stopped and fails." },
+})
 
 ---@param name any
 ---@param what string
@@ -78,12 +74,12 @@ end
 ---@param schema table
 ---@return (fun(value: any): boolean, string?), table
 local function object_schema(tool, schema)
-  local ok, validate, normal = pcall(require("luagent.schema").compile, schema)
+  local ok, validate, normal = pcall(schemas.compile, schema)
   if not ok then errors.raise("options", "tool %s: %s", tool, errors.text(validate)) end
   if normal.type ~= "object" and (normal.type or next(normal) and not (normal.properties or normal["$ref"])) then
     errors.raise("options", "tool %s: the schema must have the type object; see agent.schema.object", tool)
   end
-  return validate, tables.merge(require "luagent.schema.normalize"(normal, "schema", modernise), { type = "object" })
+  return validate, tables.merge(normalize(normal, "schema", modernise), { type = "object" })
 end
 
 --- Makes a tool. The handler's arguments have been checked against the schema.
@@ -102,7 +98,7 @@ function M.new(name, description, schema, handler, annotations)
   for key, value in pairs(annotations or {}) do
     notes[names.snake(tostring(key))] = value
   end
-  typecheck.settings(notes, annotation_fields, "the annotations of tool " .. name)
+  typecheck.settings(notes, ANNOTATIONS.fields, "the annotations of tool " .. name)
   if (notes.max_result_size_chars or 0) > results.MOST_CHARACTERS then
     errors.raise("options", "tool %s: max_result_size_chars can be at most %d", name, results.MOST_CHARACTERS)
   end

@@ -1,6 +1,10 @@
 --- Finds the Claude Code CLI, and says if it is too old.
-local environment = require "luagent.environment"
-local errors = require "luagent.errors"
+local environment = require "luagent.system.environment"
+local errors = require "luagent.base.errors"
+local lazy = require "luagent.base.lazy"
+local tables = require "luagent.base.tables"
+
+local exec = lazy "luagent.system.exec"
 
 local M = {}
 
@@ -56,9 +60,8 @@ end
 ---@param program luagent.CliProgram
 ---@return string?
 function M.version_of(program)
-  local argv = require("luagent.tables").join(program.argv, { "--version" })
-  local ok, ran =
-    pcall(require "luagent.exec", argv, { env = program.env, clear_env = true, timeout = VERSION_SECONDS })
+  local argv = tables.join(program.argv, { "--version" })
+  local ok, ran = pcall(exec, argv, { env = program.env, clear_env = true, timeout = VERSION_SECONDS })
   return ok and ran.stdout:match "%d+%.%d+%.%d+" or nil
 end
 

@@ -1,9 +1,9 @@
 --- Checks a script's options, and fills in the defaults.
 local definitions = require "luagent.options.definitions"
-local errors = require "luagent.errors"
-local names = require "luagent.names"
-local tables = require "luagent.tables"
-local typecheck = require "luagent.typecheck"
+local errors = require "luagent.base.errors"
+local names = require "luagent.base.names"
+local tables = require "luagent.base.tables"
+local typecheck = require "luagent.base.typecheck"
 
 require "luagent.options.shapes"
 

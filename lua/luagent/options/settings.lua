@@ -1,18 +1,23 @@
 --- The settings that a CLI is started with: the guards' over the script's, over what is kept of the user's own.
-local errors = require "luagent.errors"
-local files = require "luagent.files"
-local json = require "luagent.json"
-local tables = require "luagent.tables"
-local typecheck = require "luagent.typecheck"
+local errors = require "luagent.base.errors"
+local files = require "luagent.system.files"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
+local names = require "luagent.base.names"
+local tables = require "luagent.base.tables"
+local typecheck = require "luagent.base.typecheck"
 local unasked = require "luagent.claude.unasked"
 local user_settings = require "luagent.options.user_settings"
+local uv = require "luv"
+
+local builtin = lazy "luagent.claude.tools"
 
 local M = {}
 
 --- Where the CLI keeps its settings and transcripts.
 ---@param env luagent.Env
 ---@return string
-function M.config_folder(env) return env.CLAUDE_CONFIG_DIR or (env.HOME or require("luv").os_homedir()) .. "/.claude" end
+function M.config_folder(env) return env.CLAUDE_CONFIG_DIR or (env.HOME or uv.os_homedir()) .. "/.claude" end
 
 --- Lays settings over others as the CLI does: objects merge and lists add up. An empty table that may be
 --- either is left out, which means the same and cannot be the wrong one.
@@ -80,7 +85,7 @@ end
 ---@param given luagent.Sandbox
 ---@return table
 local function sandbox_settings(given)
-  local camel_keys = require("luagent.names").camel_keys
+  local camel_keys = names.camel_keys
   local sandbox = tables.merge({ failIfUnavailable = given.enabled }, camel_keys(given))
   sandbox.network = camel_keys(sandbox.network or {})
   sandbox.filesystem = camel_keys(sandbox.filesystem or {})
@@ -91,7 +96,7 @@ end
 ---@param name string
 function M.check_rules(settings, name)
   for _, list in ipairs(type(settings.permissions) == "table" and { "ask", "deny" } or {}) do
-    require("luagent.builtin").check_rules(settings.permissions[list] or {}, ("%s.permissions.%s"):format(name, list))
+    builtin.check_rules(settings.permissions[list] or {}, ("%s.permissions.%s"):format(name, list))
   end
 end
 

@@ -1,5 +1,5 @@
 --- The named types that options are declared with.
-local named = require("luagent.typecheck").named
+local named = require("luagent.base.typecheck").named
 
 local MODE = "'default'|'acceptEdits'|'bypassPermissions'|'dontAsk'|'plan'|'auto'|'manual'"
 local EFFORT = "'low'|'medium'|'high'|'xhigh'|'max'"

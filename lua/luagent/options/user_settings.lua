@@ -1,9 +1,9 @@
 --- What is kept of the user's own settings when they are not loaded: how to reach the model, and all that restricts.
-local errors = require "luagent.errors"
-local files = require "luagent.files"
-local json = require "luagent.json"
-local tables = require "luagent.tables"
-local typecheck = require "luagent.typecheck"
+local errors = require "luagent.base.errors"
+local files = require "luagent.system.files"
+local json = require "luagent.base.json"
+local tables = require "luagent.base.tables"
+local typecheck = require "luagent.base.typecheck"
 
 local M = {}
 

@@ -1,9 +1,14 @@
 --- Sets of rules on commands, such as Bash(git diff *).
-local base = require("luagent.policy.paths").base
+local lazy = require "luagent.base.lazy"
+local paths = require "luagent.system.paths"
 local spellings = require "luagent.policy.spellings"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
+
+local grammar = lazy "luagent.shell.grammar"
 
 local M = {}
+
+local base = paths.base
 
 ---@class luagent.CommandRule: luagent.Rule
 ---@field words string[]
@@ -62,7 +67,6 @@ local function words_of(text)
     end
     return words
   end
-  local grammar = require "luagent.shell.grammar"
   local simple = grammar.only_command((grammar.parse(text)))
   if not simple then return nil end
   for i, word in ipairs(simple) do
@@ -82,7 +86,7 @@ function Set:add(text, given, home)
   local words = words_of(prefix and text:sub(1, -3) .. " *" or text)
   if not (words and words[1]) then return false end
   for i = 1, home and #words or 0 do
-    words[i] = words[i]:gsub("^~%f[/%z]", function() return home end)
+    words[i] = paths.expand_home(words[i], home)
   end
   local open, exact = #words > 1 and words[#words] == "*", not text:find("*", 1, true)
   local rule = { text = given.text, words = words, open = open, exact = exact }

@@ -1,12 +1,12 @@
 --- A policy's denials, in the forms that the CLI can enforce where we cannot: globs for Grep, rules for its settings,
 --- and paths for its sandbox.
-local errors = require "luagent.errors"
-local files = require "luagent.files"
-local paths = require "luagent.policy.paths"
+local errors = require "luagent.base.errors"
+local files = require "luagent.system.files"
+local paths = require "luagent.system.paths"
 local rules = require "luagent.policy.rules"
-local tables = require "luagent.tables"
-local text = require "luagent.text"
-local worktrees = require "luagent.policy.worktrees"
+local tables = require "luagent.base.tables"
+local text = require "luagent.base.text"
+local worktrees = require "luagent.system.worktrees"
 
 local M = {}
 
@@ -34,7 +34,7 @@ end
 ---@param ctx table
 ---@return table?
 function M.narrow_search(policy, input, ctx)
-  local given = text.trim(tostring(input.path or ".")):gsub("^~%f[/%z]", function() return ctx.home end)
+  local given = paths.expand_home(text.trim(tostring(input.path or ".")), ctx.home)
   local folder = paths.real(paths.normal(files.absolute(given, ctx.cwd))) or "/"
   if files.kind(folder) ~= "directory" then return nil end
 

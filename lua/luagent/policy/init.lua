@@ -1,21 +1,18 @@
 --- `agent.policy`: rules that see every tool call.
 local exports = require "luagent.policy.exports"
-local files = require "luagent.files"
+local files = require "luagent.system.files"
 local judge = require("luagent.policy.judge").judge
-local paths = require "luagent.policy.paths"
+local lazy = require "luagent.base.lazy"
+local paths = require "luagent.system.paths"
 local rules = require "luagent.policy.rules"
-local tables = require "luagent.tables"
-local typecheck = require "luagent.typecheck"
+local tables = require "luagent.base.tables"
+local typecheck = require "luagent.base.typecheck"
+
+local builtin = lazy "luagent.claude.tools"
+local presets = lazy "luagent.policy.presets"
 
 ---@alias luagent.Decision "allow"|"ask"|"deny"|"pass"
 ---@alias luagent.PolicyRule string|fun(tool_name: string, input: table, ctx: table): any
-
----@class luagent.PolicySettings
----@field allow? luagent.PolicyRule[]
----@field ask? luagent.PolicyRule[]
----@field deny? luagent.PolicyRule[]
----@field default? "deny"|"ask"|"pass" For a call that no rule decides: "deny" if there is an allow list, else "pass".
----@field root? string Where relative paths in rules start; by default, the folder that the run started in.
 
 ---@class luagent.Policy
 ---@field settings luagent.PolicySettings
@@ -29,12 +26,22 @@ local typecheck = require "luagent.typecheck"
 local Policy = { __name = "luagent.Policy" }
 Policy.__index = Policy
 
-local fields = { allow = "any[]?", ask = "any[]?", deny = "any[]?", default = "'deny'|'ask'|'pass'?", root = "string?" }
+local SETTINGS = typecheck.record("luagent.PolicySettings", {
+  { "allow", "luagent.PolicyRule[]?", "Calls that run without a prompt.", check = "any[]" },
+  { "ask", "luagent.PolicyRule[]?", "Calls that need approval, even if a rule allows them.", check = "any[]" },
+  { "deny", "luagent.PolicyRule[]?", "Calls that never run.", check = "any[]" },
+  {
+    "default",
+    "'deny'|'ask'|'pass'?",
+    'For a call that no rule decides: "deny" if there is an allow list, else "pass".',
+  },
+  { "root", "string?", "Where relative paths in rules start; by default, the folder that the run started in." },
+})
 
 ---@param settings luagent.PolicySettings
 ---@return luagent.Policy
 local function new(settings)
-  settings = typecheck.settings(settings, fields, "the policy")
+  settings = typecheck.settings(settings, SETTINGS.fields, "the policy")
   local self = setmetatable({ settings = settings, root = settings.root and files.absolute(settings.root) }, Policy)
   self.default, self.has_paths, self.restricts = settings.default or settings.allow and "deny" or "pass", false, false
   for _, name in ipairs { "allow", "ask", "deny" } do
@@ -67,7 +74,7 @@ end
 ---@return boolean? unclear It asks because it cannot judge the call.
 function Policy:check(tool_name, input, ctx)
   typecheck.check(tool_name, "string", "the tool's name")
-  return judge(self, require("luagent.builtin").aliases[tool_name] or tool_name, input or {}, situate(self, ctx))
+  return judge(self, builtin.aliases[tool_name] or tool_name, input or {}, situate(self, ctx))
 end
 
 --- A new policy with more rules, or another default or root.
@@ -75,7 +82,7 @@ end
 ---@return luagent.Policy
 function Policy:with(more)
   local settings =
-    tables.merge(self.settings, { default = self.default }, typecheck.settings(more, fields, "the policy"))
+    tables.merge(self.settings, { default = self.default }, typecheck.settings(more, SETTINGS.fields, "the policy"))
   for _, name in ipairs { "allow", "ask", "deny" } do
     settings[name] = tables.join(self.settings[name], (more or {})[name])
   end
@@ -98,17 +105,15 @@ function Policy:unreadable(ctx) return exports.unreadable(self, situate(self, ct
 ---@return string[]
 function Policy:unwritable(ctx) return exports.unwritable(self, situate(self, ctx)) end
 
----@class luagent.policy
----@overload fun(settings: luagent.PolicySettings): luagent.Policy
 local M = { new = new }
 
 --- Lets an agent look and change nothing. It has no network, and reads only under the root. `more` may allow some edits.
 ---@param more? luagent.PolicySettings
 ---@return luagent.Policy
 function M.read_only(more)
-  local presets, added = require "luagent.policy.presets", new(more or {}).allow
+  local added = new(more or {}).allow
   local writes = false
-  for name, tool in pairs(require("luagent.builtin").tools) do
+  for name, tool in pairs(builtin.tools) do
     writes = writes or tool.writes ~= nil and (added.accesses[name] or added.tools[name]) ~= nil
   end
   return new({ allow = presets.read_only.allow, deny = (writes and presets.confined or presets.read_only).deny }):with(
@@ -122,7 +127,7 @@ end
 ---@return luagent.Policy
 function M.confined(folder, more)
   typecheck.check(folder or ".", "string", "the folder")
-  return new(require("luagent.policy.presets").confined):with(tables.merge(more, { root = folder }))
+  return new(presets.confined):with(tables.merge(more, { root = folder }))
 end
 
-return setmetatable(M --[[@as table]], { __call = function(_, settings) return new(settings) end })
+return M

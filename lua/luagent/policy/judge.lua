@@ -1,8 +1,11 @@
 --- Judges one tool call: takes it apart into effects, and holds each against the rules.
-local builtin = require "luagent.builtin"
-local paths = require "luagent.policy.paths"
-local text = require "luagent.text"
+local builtin = require "luagent.claude.tools"
+local lazy = require "luagent.base.lazy"
+local paths = require "luagent.system.paths"
+local text = require "luagent.base.text"
 local uv = require "luv"
+
+local shell_effects = lazy "luagent.shell.effects"
 
 local M = {}
 
@@ -54,13 +57,11 @@ local function effects_of(known, input, place)
     if known.foreign or type(input[known.runs]) ~= "string" then
       return { { kind = "unknown", why = "it is not a POSIX shell's" } }
     end
-    return require "luagent.shell.effects"(input[known.runs], place)
+    return shell_effects(input[known.runs], place)
   end
   local effects = {}
   local function add(kind, path)
-    path = type(path) == "string"
-      and not path:find "%z"
-      and text.trim(path):gsub("^~%f[/%z]", function() return place.home end)
+    path = type(path) == "string" and not path:find "%z" and paths.expand_home(text.trim(path), place.home)
     path = path and (path:find "^/" and path or place.cwd and place.cwd .. "/" .. path)
     effects[#effects + 1] = { kind = kind, path = path or false }
     effects[#effects + 1] = path and path:find("..", 1, true) and { kind = kind, path = paths.normal(path) } or nil

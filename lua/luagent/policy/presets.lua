@@ -1,5 +1,8 @@
 --- The rules of the ready-made policies.
-local tables = require "luagent.tables"
+local lazy = require "luagent.base.lazy"
+local tables = require "luagent.base.tables"
+
+local builtin = lazy "luagent.claude.tools"
 
 local M = {}
 
@@ -53,7 +56,7 @@ M.confined = {
 --- All that is known to change nothing, anywhere.
 M.changes_nothing = {
   allow = tables.join({ "Read" }, base, {
-    function(tool) return tool ~= "Agent" and (require("luagent.builtin").tools[tool] or {}).looks end,
+    function(tool) return tool ~= "Agent" and (builtin.tools[tool] or {}).looks end,
   }),
   deny = { "Edit" },
 }

@@ -1,10 +1,10 @@
 --- One list of a policy (allow, ask or deny), compiled for matching.
-local builtin = require "luagent.builtin"
+local builtin = require "luagent.claude.tools"
 local commands = require "luagent.policy.commands"
-local errors = require "luagent.errors"
-local links = require "luagent.policy.links"
-local paths = require "luagent.policy.paths"
-local worktrees = require "luagent.policy.worktrees"
+local errors = require "luagent.base.errors"
+local links = require "luagent.system.links"
+local paths = require "luagent.system.paths"
+local worktrees = require "luagent.system.worktrees"
 
 local M = {}
 
@@ -78,8 +78,8 @@ end
 ---@param text string
 ---@return string? problem
 local function add(self, text)
-  local rule, name, inside = { text = text }, text:match "^([%w_.*-]+)%((.*)%)$"
-  name = name or text:match "^[%w_.*-]+$"
+  local rule = { text = text }
+  local name, inside = builtin.parse_rule(text)
   if not name then return "write a tool's name, or a rule such as Bash(git diff *)" end
   name = builtin.aliases[name] or name
   local tool = builtin.tools[name] or {}

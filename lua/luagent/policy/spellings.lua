@@ -1,5 +1,5 @@
 --- The other ways in which a command can say what a deny rule says.
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 
 local M = {}
 

@@ -1,45 +1,53 @@
 --- `agent.pool`: many separate conversations on few CLI processes.
-local builtin = require "luagent.builtin"
+local builtin = require "luagent.claude.tools"
 local core = require "luagent.core"
-local errors = require "luagent.errors"
+local errors = require "luagent.base.errors"
 local failures = require "luagent.claude.failures"
 local jobs = require "luagent.pool.jobs"
-local json = require "luagent.json"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
 local ledgers = require "luagent.task.ledger"
-local log = require "luagent.log"
-local prompts = require "luagent.session.prompt"
+local log = require "luagent.base.log"
+local prompts = require "luagent.claude.prompt"
 local reset = require "luagent.session.reset"
 local sessions = require "luagent.session"
 local streams = require "luagent.session.stream"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
-local typecheck = require "luagent.typecheck"
+local typecheck = require "luagent.base.typecheck"
+
+local connections = lazy "luagent.session.connection"
+local option_rules = lazy "luagent.options"
+local policies = lazy "luagent.policy"
+local presets = lazy "luagent.policy.presets"
+local probes = lazy "luagent.pool.probe"
+local process_sets = lazy "luagent.pool.processes"
+local query = lazy "luagent.session.query"
+local queue_pools = lazy "luagent.pool.queue.pool"
+local schemas = lazy "luagent.schema"
 
 local M = {}
 
----@class luagent.PoolSettings
----@field size? integer How many jobs run at once; 4 by default. With a `queue`, how many are submitted ahead; 1000.
----@field budget? number Dollars for all its jobs together. Once that is spent, no more model calls begin.
----@field retries? integer How often a job may be begun again; 2 by default.
----@field wait_for_reset? boolean At a subscription's usage limit, it waits until that resets, and does not stop.
----@field idle_timeout? number Seconds until an unused process is stopped; 60 by default.
----@field max_memory_mb? number A process that has grown past this is replaced; 600 by default.
----@field detached? boolean It outlasts the task that made it.
----@field queue? string A redis:// URL: workers run the jobs.
----@field batch? string With a `queue`: a name under which a later run finds the jobs that this one left unfinished.
-
-local fields = {
-  size = "luagent.Count?",
-  budget = "luagent.Dollars?",
-  retries = "luagent.Size?",
-  wait_for_reset = "boolean?",
-  idle_timeout = "luagent.Seconds?",
-  max_memory_mb = "luagent.Count?",
-  detached = "boolean?",
-  queue = "string?",
-  batch = "string?",
-}
-local defaults = { size = 4, retries = 2, idle_timeout = 60, max_memory_mb = 600 }
+local SETTINGS = typecheck.record("luagent.PoolSettings", {
+  {
+    "size",
+    "luagent.Count?",
+    "How many jobs run at once. With a `queue`, how many are submitted ahead, and 1000 by default.",
+    default = 4,
+  },
+  { "budget", "luagent.Dollars?", "Dollars for all its jobs together. Once that is spent, no more model calls begin." },
+  { "retries", "luagent.Size?", "How often a job may be begun again.", default = 2 },
+  { "wait_for_reset", "boolean?", "At a subscription's usage limit, it waits until that resets, and does not stop." },
+  { "idle_timeout", "luagent.Seconds?", "Seconds until an unused process is stopped.", default = 60 },
+  { "max_memory_mb", "luagent.Count?", "A process that has grown past this is replaced.", default = 600 },
+  { "detached", "boolean?", "It outlasts the task that made it." },
+  { "queue", "string?", "A redis:// URL: workers run the jobs." },
+  {
+    "batch",
+    "string?",
+    "With a `queue`: a name under which a later run finds the jobs that this one left unfinished.",
+  },
+})
 
 local LONGEST_PAUSE, MOST_FALSE_STARTS = 60, 3
 
@@ -79,7 +87,7 @@ local function harmless(session, call)
     if name:find(("mcp__%s__"):format(server), 1, true) == 1 then return true end
   end
   if name ~= "Bash" then return (builtin.tools[name] or {}).stateless == true end
-  read_only = read_only or require "luagent.policy"(require("luagent.policy.presets").changes_nothing)
+  read_only = read_only or policies.new(presets.changes_nothing)
   local detaches = input.run_in_background or tostring(input.command):gsub("&&", ""):gsub(">&", ""):find("&", 1, true)
   return not detaches and read_only:check(name, input, { cwd = session.options.cwd, remote = true }) == "allow"
 end
@@ -126,7 +134,7 @@ end
 ---@return fun()?
 function Pool:widen_if_nested()
   local nested = false
-  for waiter in pairs(require("luagent.session.connection").waiters()) do
+  for waiter in pairs(connections.waiters()) do
     for _, slot in ipairs(waiter.holds_up and self.processes.slots or {}) do
       nested = nested or slot.state == "lent" and slot.session.connection == waiter.holds_up
     end
@@ -152,7 +160,7 @@ end
 ---@return luagent.Stream
 function Pool:begin(job, run)
   local frame, asked_at = prompts.frame(job.prompt, self.options.verbatim_prompts), core.now()
-  local kind = job.schema and json.encode(select(2, require("luagent.schema").compile(job.schema))) or ""
+  local kind = job.schema and json.encode(select(2, schemas.compile(job.schema))) or ""
   local slot = self.processes:borrow(kind, run.nested)
   local session, stream = slot.session, nil
   local _ <close> = task.defer(function()
@@ -219,9 +227,7 @@ function Pool:fails_for_everyone(err)
   -- A recording has the processes of jobs alone. Gateways answer 403 for what is in a request.
   if self.options.record or self.options.replay then return not err.retryable and err.status ~= 403 end
   if not self.probe or self.probe.done then
-    self.probe = self.processes:chore(
-      function() return require("luagent.pool.probe").fails(self.options, self.ledger) end
-    )
+    self.probe = self.processes:chore(function() return probes.fails(self.options, self.ledger) end)
   end
   local probe = self.probe --[[@as luagent.Task]]
   probe:join()
@@ -390,8 +396,8 @@ Pool.__close = Pool.close
 ---@param jobs_have { budgets: boolean } Whether the ledgers that its jobs come with may have limits.
 ---@return luagent.Pool
 function M.on_this_machine(options, settings, jobs_have)
-  options = require("luagent.options").resolve(options)
-  settings = tables.merge(defaults, settings)
+  options = option_rules.resolve(options)
+  settings = tables.merge(SETTINGS.defaults, settings)
   for _, name in ipairs { "resume", "continue_conversation", "session_id" } do
     if options[name] then errors.raise("options", "a pool's conversations are all new, so it cannot take %s", name) end
   end
@@ -412,10 +418,10 @@ function M.on_this_machine(options, settings, jobs_have)
     ledger = ledgers.new { limit = settings.budget, owner = "the pool" },
   }, Pool)
   function self.ledger.on_charge(spent) self.spent = spent end
-  self.processes = require("luagent.pool.processes").new(options, settings, {
+  self.processes = process_sets.new(options, settings, {
     detached = true,
     pooled = true,
-    background_timeout = require("luagent.query").BACKGROUND_SECONDS,
+    background_timeout = query.BACKGROUND_SECONDS,
     ledger = self.ledger,
     checks_budget = settings.budget ~= nil or jobs_have.budgets,
   })
@@ -437,12 +443,12 @@ end
 ---@param settings? luagent.PoolSettings
 ---@return luagent.Pool
 function M.new(options, settings)
-  settings = typecheck.settings(settings, fields, "the pool's settings")
+  settings = typecheck.settings(settings, SETTINGS.fields, "the pool's settings")
   if not settings.queue then return M.on_this_machine(options, settings, { budgets = false }) end
   if settings.wait_for_reset then
     errors.raise("options", "with a queue, wait_for_reset is a setting of the workers")
   end
-  return require "luagent.queue.pool"(options, tables.merge(defaults, { size = 1000 }, settings))
+  return queue_pools(options, tables.merge(SETTINGS.defaults, { size = 1000 }, settings))
 end
 
 return M

@@ -1,17 +1,11 @@
 --- What every kind of pool shares: jobs, their outcomes, and the ways to run many.
-local errors = require "luagent.errors"
-local json = require "luagent.json"
-local tables = require "luagent.tables"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
-local typecheck = require "luagent.typecheck"
+local typecheck = require "luagent.base.typecheck"
 
 local M = {}
-
----@class luagent.Job
----@field id? string|integer Its position, by default.
----@field prompt luagent.Prompt
----@field data? any For callbacks, in `ctx.job.data`.
----@field schema? table An output schema for this job alone.
 
 ---@class luagent.Outcome
 ---@field id string|integer
@@ -28,7 +22,12 @@ local M = {}
 
 ---@alias luagent.Jobs (luagent.Prompt|luagent.Job)[]|fun(): luagent.Prompt|luagent.Job|nil
 
-local fields = { id = "string|number?", prompt = "any", data = "any?", schema = "table?" }
+local JOB = typecheck.record("luagent.Job", {
+  { "id", "string|integer?", "Its position, by default.", check = "string|number" },
+  { "prompt", "luagent.Prompt", "What to ask.", check = "any" },
+  { "data", "any?", "For callbacks, in `ctx.job.data`." },
+  { "schema", "table?", "An output schema for this job alone." },
+})
 
 --- Raises if it is neither a prompt nor a job.
 ---@param given any
@@ -37,7 +36,7 @@ local fields = { id = "string|number?", prompt = "any", data = "any?", schema = 
 function M.job(given, index)
   if type(given) ~= "table" or json.is_list(given) then return { id = index, prompt = given } end
   if given.options then errors.raise("options", "a pool's options are fixed when it is made") end
-  return tables.merge({ id = index }, typecheck.settings(given, fields, "the job"))
+  return tables.merge({ id = index }, typecheck.settings(given, JOB.fields, "the job"))
 end
 
 --- Jobs that are under way, as `each` sees them.

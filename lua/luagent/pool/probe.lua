@@ -1,10 +1,10 @@
 --- Asks the model the least that can be asked, in the way that a pool's jobs reach it. If that fails too, so would they.
-local errors = require "luagent.errors"
-local prompts = require "luagent.session.prompt"
+local errors = require "luagent.base.errors"
+local prompts = require "luagent.claude.prompt"
 local resolve = require("luagent.options").resolve
 local sessions = require "luagent.session"
 local settings = require "luagent.options.settings"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local PROMPT = require("luagent.claude.probe").PROMPT
 
 local M = {}

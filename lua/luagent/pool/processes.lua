@@ -1,11 +1,15 @@
 --- A pool's CLI processes: started ahead of need, lent to one job at a time, and cleared or replaced after it.
 local core = require "luagent.core"
-local errors = require "luagent.errors"
-local json = require "luagent.json"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
 local reset = require "luagent.session.reset"
 local sessions = require "luagent.session"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
+
+local launches = lazy "luagent.session.launch"
+local transcripts = lazy "luagent.store.sessions"
 
 local M = {}
 
@@ -49,9 +53,9 @@ end
 --- /clear begins a transcript. If no job came, it would be the newest, and the one that `continue_conversation` takes.
 ---@param session luagent.Session
 local function forget(session)
-  local options, transcripts = session.options, require "luagent.transcripts"
+  local options = session.options
   if options.persist_session == false or options.replay then return end
-  local folder = require("luagent.options.launch").config_folder(options)
+  local folder = launches.config_folder(options)
   local function delete_if_empty(where)
     -- Another query may have continued it meanwhile.
     for _, msg in ipairs(transcripts.messages(session.id, where)) do

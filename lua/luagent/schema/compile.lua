@@ -1,10 +1,10 @@
 --- Turns a schema into a function that validates.
-local errors = require "luagent.errors"
-local json = require "luagent.json"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
 local keywords = require "luagent.schema.keywords"
 local new_index = require "luagent.schema.references"
 local normalize = require "luagent.schema.normalize"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 
 --- Returns what is wrong with a value, and where in it. Records the members that it looked at in `seen`, if given.
 ---@alias luagent.SchemaCheck fun(value: any, seen: table?): string?, string?

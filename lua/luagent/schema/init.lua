@@ -1,6 +1,9 @@
 --- JSON Schema: short constructors that return plain schemas, and validation.
-local json = require "luagent.json"
-local tables = require "luagent.tables"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
+local tables = require "luagent.base.tables"
+
+local compiler = lazy "luagent.schema.compile"
 
 ---@class luagent.schema
 local M = {}
@@ -67,7 +70,7 @@ end
 ---@param schema table|boolean
 ---@return fun(value: any): boolean, string? validate
 ---@return any normal The schema with each empty table marked as the list or object that it must be.
-function M.compile(schema) return require "luagent.schema.compile"(schema) end
+function M.compile(schema) return compiler(schema) end
 
 --- Whether a value matches a schema and, if not, where and why.
 ---@param schema table|boolean

@@ -1,7 +1,10 @@
 --- What each keyword of JSON Schema 2020-12 checks, and the forms of draft 7 that differ.
-local errors = require "luagent.errors"
-local json = require "luagent.json"
-local tables = require "luagent.tables"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
+local tables = require "luagent.base.tables"
+
+local regexes = lazy "luagent.system.regex"
 
 local M = {}
 
@@ -35,7 +38,7 @@ end
 local function fingerprint(value) return json.encode(value == 0 and 0 or value) end
 
 local function regex(source)
-  local matches, problem = require("luagent.regex").compile(source)
+  local matches, problem = regexes.compile(source)
   if not matches then errors.raise("options", "the pattern %s is not supported: %s", source, problem) end
   return matches --[[@as fun(text: string): boolean]]
 end

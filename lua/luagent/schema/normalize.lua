@@ -1,8 +1,8 @@
 --- Checks that a schema is well formed, and copies it with its empty tables marked for the wire.
-local errors = require "luagent.errors"
-local json = require "luagent.json"
-local tables = require "luagent.tables"
-local typecheck = require "luagent.typecheck"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
+local tables = require "luagent.base.tables"
+local typecheck = require "luagent.base.typecheck"
 
 local TYPE = "'null'|'boolean'|'object'|'array'|'number'|'integer'|'string'"
 typecheck.named["luagent.JsonType"] = { is = TYPE }

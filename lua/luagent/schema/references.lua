@@ -1,6 +1,6 @@
 --- Resolves $ref inside one schema document: by pointer, by $id and by $anchor.
-local errors = require "luagent.errors"
-local json = require "luagent.json"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
 
 ---@class luagent.SchemaIndex
 ---@field bases table<table, string> The base URI of each schema object.

@@ -3,8 +3,8 @@
 --- The CLI's own result has only the last reply, or only that reply's last block. But when a reply is cut off, the
 --- CLI keeps its finished blocks and sends the model a synthetic message, and the next reply goes on from there.
 --- Text that was streamed for a block that never finished is not kept.
-local message = require "luagent.message"
-local tables = require "luagent.tables"
+local message = require "luagent.claude.message"
+local tables = require "luagent.base.tables"
 
 local M = {}
 

@@ -1,8 +1,8 @@
 --- A connection as tasks use it: requests that wait, and the peer's requests, each served by a task.
 local core = require "luagent.core"
-local errors = require "luagent.errors"
-local log = require "luagent.log"
-local tables = require "luagent.tables"
+local errors = require "luagent.base.errors"
+local log = require "luagent.base.log"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
 
 local M = {}

@@ -1,15 +1,17 @@
 --- The stored conversation that a session writes: which one it is, the hold that makes the session its only writer,
 --- and its copy in a session store.
-local errors = require "luagent.errors"
-local files = require "luagent.files"
-local launches = require "luagent.options.launch"
+local errors = require "luagent.base.errors"
+local files = require "luagent.system.files"
+local launches = require "luagent.session.launch"
+local lazy = require "luagent.base.lazy"
 local uv = require "luv"
 
-local M = {}
+local folder_stores = lazy "luagent.store.folder"
+local mirrors = lazy "luagent.session.mirror"
+local stored_cost = lazy "luagent.store.cost"
+local transcripts = lazy "luagent.store.sessions"
 
---- Loaded when a conversation is first looked up: a query that begins a new one needs little of it.
----@return luagent.sessions
-local function transcripts() return (require "luagent.transcripts") end
+local M = {}
 
 ---@class luagent.Conversation
 ---@field options luagent.Options
@@ -30,9 +32,7 @@ Conversation.__index = Conversation
 function M.new(options, settings)
   local self = setmetatable({ options = options, exclusive = settings.exclusive }, Conversation)
   self.is_local = not (options.command or options.replay)
-  if options.session_store and not options.replay then
-    self.mirror = require("luagent.session.mirror").new(options.session_store, settings)
-  end
+  if options.session_store and not options.replay then self.mirror = mirrors.new(options.session_store, settings) end
   return self
 end
 
@@ -48,7 +48,7 @@ end
 function Conversation:local_store()
   if not self.cli_store then
     local config_folder = files.absolute(launches.config_folder(self.options), self:folder())
-    self.cli_store = require("luagent.transcripts.folder").new(config_folder .. "/projects")
+    self.cli_store = folder_stores.new(config_folder .. "/projects")
   end
   return self.cli_store
 end
@@ -58,9 +58,9 @@ end
 ---@return luagent.StoreKey
 function Conversation:local_key(id)
   local store = self:local_store()
-  local key = { project = require("luagent.transcripts.folder").project_of(self:folder()), session_id = id }
+  local key = { project = folder_stores.project_of(self:folder()), session_id = id }
   if files.kind(store:path(key)) then return key end
-  local ok, found = pcall(transcripts().locate, store, id)
+  local ok, found = pcall(transcripts.locate, store, id)
   return ok and found and { project = found.project, session_id = id } or key
 end
 
@@ -93,13 +93,13 @@ end
 function Conversation:pick_latest()
   local options = self.options
   local where = { store = options.session_store, dir = self:folder(), limit = 1 }
-  local latest = options.session_store and transcripts().list(where)[1]
+  local latest = options.session_store and transcripts.list(where)[1]
   if not latest then
     where.store = self:local_store()
-    latest = transcripts().list(where)[1]
+    latest = transcripts.list(where)[1]
   end
   -- A recording has the flag as the script gave it, and with nothing stored the CLI cannot choose wrongly.
-  local project = require("luagent.transcripts.folder").project_of(self:folder())
+  local project = folder_stores.project_of(self:folder())
   if options.record and not latest and not self:local_store():list(project)[1] then return end
   options.continue_conversation = nil
   options.resume = latest and latest.session_id
@@ -153,7 +153,7 @@ end
 ---@param id string
 ---@param meter luagent.Meter
 function Conversation:save_cost(id, meter)
-  local costs = require "luagent.transcripts.cost"
+  local costs = stored_cost
   local store, key = self:local_store(), self:local_key(id)
   if not files.kind(store:path(key)) then return end
   local line, total = costs.last_state(store:path(key))

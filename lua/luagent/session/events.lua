@@ -1,9 +1,12 @@
 --- What a session does about the events of its connection. None of this waits.
-local errors = require "luagent.errors"
+local errors = require "luagent.base.errors"
 local failures = require "luagent.claude.failures"
-local log = require "luagent.log"
+local lazy = require "luagent.base.lazy"
+local log = require "luagent.base.log"
 local task = require "luagent.task"
-local text = require "luagent.text"
+local text = require "luagent.base.text"
+
+local cli = lazy "luagent.options.cli"
 
 local STDERR_KEPT = 4096
 
@@ -66,10 +69,7 @@ return function(session)
     end
     local refuses_flag = not session.info and tail:find "unknown option"
     if not refuses_flag or not session.program then return session.connection:fail(err) end
-    local function explain()
-      local cli = require "luagent.options.cli"
-      session.connection:fail(cli.version_error(cli.version_of(session.program)) or err)
-    end
+    local function explain() session.connection:fail(cli.version_error(cli.version_of(session.program)) or err) end
     task.start({ on_done = function() session.connection:fail(err) end }, explain)
   end
 

@@ -1,21 +1,27 @@
 --- One CLI process, and the turns taken in it one after another.
 local connections = require "luagent.session.connection"
 local conversations = require "luagent.session.conversation"
-local errors = require "luagent.errors"
+local core = require "luagent.core"
+local errors = require "luagent.base.errors"
 local guards = require "luagent.guard"
-local launches = require "luagent.options.launch"
+local launches = require "luagent.session.launch"
+local lazy = require "luagent.base.lazy"
 local ledgers = require "luagent.task.ledger"
 local lifecycle = require "luagent.session.lifecycle"
-local log = require "luagent.log"
+local log = require "luagent.base.log"
 local meters = require "luagent.session.meter"
-local prompts = require "luagent.session.prompt"
+local prompts = require "luagent.claude.prompt"
 local requests = require "luagent.session.requests"
-local serve = require("luagent.session.serve").serve
+local serve = require("luagent.session.handlers").serve
 local session_events = require "luagent.session.events"
 local streams = require "luagent.session.stream"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
-local typecheck = require "luagent.typecheck"
+local texts = require "luagent.base.text"
+local typecheck = require "luagent.base.typecheck"
+
+local recordings = lazy "luagent.session.transport.recordings"
+local redactors = lazy "luagent.session.redactor"
 
 local M = {}
 
@@ -108,7 +114,7 @@ function M.start(options, settings)
   self.guard:warn_if_unasked()
 
   local process = not options.replay and self.launch:process(options) or {}
-  self.deck = (options.record or options.replay) and require("luagent.recording").deck(self, settings.first)
+  self.deck = (options.record or options.replay) and recordings.deck(self, settings.first)
   self.connection = connections.open(
     tables.merge(process, {
       max_line = options.max_buffer_size,
@@ -287,7 +293,7 @@ end
 ---@param timeout? number Seconds to wait for one; none by default.
 ---@return luagent.Message?
 function Session:next_message(timeout)
-  local connection, now = self.connection, require("luagent.core").now
+  local connection, now = self.connection, core.now
   local deadline = now() + (timeout or 0)
   while connection.native do
     local msg, line = connection.native:message(0)
@@ -359,11 +365,7 @@ end
 ---@return luagent.Redactor
 function Session:redactor()
   self.known_secrets = self.known_secrets
-    or require("luagent.session.trace").redactor(
-      self.launch.initialize,
-      self.launch.vars,
-      launches.base_environment(self.options)
-    )
+    or redactors.redactor(self.launch.initialize, self.launch.vars, launches.base_environment(self.options))
   return self.known_secrets
 end
 
@@ -383,10 +385,7 @@ end
 ---@param line string
 function Session:log_junk(line)
   if not line:find "%S" then return log.debug "the CLI wrote an empty line" end
-  log.warn(
-    "the CLI wrote a line that is not a message: %s",
-    require("luagent.text").head(self:redactor():text(line), 200)
-  )
+  log.warn("the CLI wrote a line that is not a message: %s", texts.head(self:redactor():text(line), 200))
 end
 
 --- Ends the conversation and waits, some seconds at most, until the CLI has gone. May be called more than once.

@@ -1,11 +1,12 @@
 --- The start and the end of a session.
 local cli = require "luagent.options.cli"
-local errors = require "luagent.errors"
-local events = require "luagent.hooks.events"
-local log = require "luagent.log"
-local tables = require "luagent.tables"
+local errors = require "luagent.base.errors"
+local events = require "luagent.claude.hook_events"
+local log = require "luagent.base.log"
+local names = require "luagent.base.names"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
-local verdicts = require "luagent.verdict"
+local verdicts = require "luagent.claude.verdict"
 
 local M = {}
 
@@ -67,7 +68,7 @@ local function check_agent(name, agents)
   for each in pairs(known) do
     if each == name or each:match "[^:]*$" == name then return end
   end
-  errors.raise("options", "there is no agent %s%s", name, require("luagent.names").suggest(name, known))
+  errors.raise("options", "there is no agent %s%s", name, names.suggest(name, known))
 end
 
 --- Raises if the CLI is too old, for luagent or for a hook that guards.

@@ -2,7 +2,7 @@
 ---
 --- The CLI prices each call and keeps a running total, which /clear resets and a resumed conversation brings along.
 --- It reports that total unasked only with a result, so the meter asks for it after each reply of the model's.
-local errors = require "luagent.errors"
+local errors = require "luagent.base.errors"
 local task = require "luagent.task"
 
 local M = {}

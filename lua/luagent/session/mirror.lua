@@ -1,11 +1,11 @@
 --- Keeps a session store in step with the CLI's transcripts, and brings a conversation back from it.
-local errors = require "luagent.errors"
-local format = require "luagent.transcripts.format"
-local json = require "luagent.json"
-local sync = require "luagent.transcripts.sync"
-local tables = require "luagent.tables"
+local errors = require "luagent.base.errors"
+local format = require "luagent.store.format"
+local json = require "luagent.base.json"
+local sync = require "luagent.store.sync"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
-local transcripts = require "luagent.transcripts"
+local transcripts = require "luagent.store.sessions"
 
 local M = {}
 

@@ -1,9 +1,13 @@
 --- The control requests that are methods of a session. The methods, their annotations and their reference
 --- all come from this table.
-local json = require "luagent.json"
-local names = require "luagent.names"
-local tables = require "luagent.tables"
-local typecheck = require "luagent.typecheck"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
+local names = require "luagent.base.names"
+local tables = require "luagent.base.tables"
+local typecheck = require "luagent.base.typecheck"
+
+local launches = lazy "luagent.session.launch"
+local settings = lazy "luagent.options.settings"
 
 local M = {}
 
@@ -94,7 +98,7 @@ local before = {}
 
 function before.mcp_set_servers(session, fields)
   typecheck.check(fields.servers, "table<string, luagent.McpServer>", "servers")
-  local ours, configs = require("luagent.options.launch").split_servers(fields.servers)
+  local ours, configs = launches.split_servers(fields.servers)
   session:wait_ready()
   local old = tables.merge(session.servers)
   session:attach_servers(ours)
@@ -110,7 +114,6 @@ end
 
 -- A new `env` would replace the one that keeps hooks switched on.
 function before.apply_flag_settings(session, fields)
-  local settings = require "luagent.options.settings"
   settings.check_rules(fields.settings, "settings")
   fields.settings = json.copy(fields.settings)
   for key, value in pairs(fields.settings) do

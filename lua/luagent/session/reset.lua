@@ -1,11 +1,11 @@
 --- Makes a session's next request equal that of a fresh process.
 local core = require "luagent.core"
-local errors = require "luagent.errors"
-local format = require "luagent.transcripts.format"
-local prompts = require "luagent.session.prompt"
+local errors = require "luagent.base.errors"
+local format = require "luagent.store.format"
+local prompts = require "luagent.claude.prompt"
 local task = require "luagent.task"
 local uv = require "luv"
-local worktrees = require "luagent.policy.worktrees"
+local worktrees = require "luagent.system.worktrees"
 
 local M = {}
 

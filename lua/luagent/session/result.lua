@@ -1,8 +1,8 @@
 --- What a result means. The CLI calls many failures a success, and one kind of success a failure.
-local errors = require "luagent.errors"
+local errors = require "luagent.base.errors"
 local failures = require "luagent.claude.failures"
-local tables = require "luagent.tables"
-local verdicts = require "luagent.verdict"
+local tables = require "luagent.base.tables"
+local verdicts = require "luagent.claude.verdict"
 
 local M = {}
 

@@ -1,14 +1,17 @@
 --- The messages of one query. The module, a session and a pool all hand out this one kind.
 local answers = require "luagent.session.answer"
 local core = require "luagent.core"
-local errors = require "luagent.errors"
-local json = require "luagent.json"
+local errors = require "luagent.base.errors"
+local json = require "luagent.base.json"
+local lazy = require "luagent.base.lazy"
 local ledgers = require "luagent.task.ledger"
-local log = require "luagent.log"
-local message = require "luagent.message"
+local log = require "luagent.base.log"
+local message = require "luagent.claude.message"
 local results = require "luagent.session.result"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
+
+local tallies = lazy "luagent.session.tally"
 
 local M = {}
 
@@ -129,7 +132,7 @@ function observers.assistant(stream, msg)
     stream.calls[call.id or ""] = { name = call.name, input = call.name == "Bash" and call.input or nil }
   end
   if msg.parent_tool_use_id then
-    stream.tally = stream.tally or require("luagent.session.tally").new()
+    stream.tally = stream.tally or tallies.new()
     stream.tally:count(msg)
     return not calls[1] and not stream.session.options.forward_subagent_text
   end
@@ -177,7 +180,7 @@ function observers.user(stream, msg)
 end
 
 function observers.interim_result(stream, msg)
-  stream.tally = stream.tally or require("luagent.session.tally").new()
+  stream.tally = stream.tally or tallies.new()
   stream.tally:count_result(msg)
   msg.text = stream.answer:text_of(msg)
   stream.answer:close()

@@ -4,7 +4,7 @@
 --- the same ratios from model to model, so an agent's share of a model's cost is its share of the weighted tokens.
 --- A message has its reply's input tokens, but is sent before the output tokens are known. So the output tokens that a
 --- model used beyond the main agent's are shared among its subagents, by how much each one wrote.
-local json = require "luagent.json"
+local json = require "luagent.base.json"
 
 local M = {}
 

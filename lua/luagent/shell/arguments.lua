@@ -1,8 +1,12 @@
 --- Finds the files among a program's arguments, from what is known of that program.
-local paths = require "luagent.policy.paths"
+local lazy = require "luagent.base.lazy"
+local paths = require "luagent.system.paths"
 local programs = require "luagent.shell.programs"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local words = require "luagent.shell.words"
+
+local filters = lazy "luagent.shell.filters"
+local script_checks = lazy "luagent.shell.scripts"
 
 --- Is told what a command does. `how` has the fields of an effect. See shell/walk.lua.
 ---@class luagent.ShellSink
@@ -191,7 +195,7 @@ return function(name, argv, sink)
   if (suffix or ""):find "[/*]" then return sink.unknown(name .. " would keep copies elsewhere") end
   local lists = name == "rg" and given["--files"]
   how.recursive = how.recursive and not lists or name == "git diff" and compares_folders(operands, sink)
-  how.wanted = how.recursive and program.filters and require "luagent.shell.filters"(options) or nil
+  how.wanted = how.recursive and program.filters and filters(options) or nil
   how.glances, how.follows, how.removes, how.shows = program.glances, follows, program.removes, program.suffix ~= nil
   how.pours = name == "tee"
   skips = not lists and skips or nil
@@ -206,7 +210,7 @@ return function(name, argv, sink)
     scripts[#scripts + 1] = operands[1]:find "%z%z" and operands[1] or table.remove(operands, 1)
   end
   for _, script in ipairs(program.script and scripts or {}) do
-    if not (words.known(script) and require("luagent.shell.scripts")[program.script](script)) then
+    if not (words.known(script) and script_checks[program.script](script)) then
       return sink.unknown(("the %s script may do more than print"):format(name))
     end
   end

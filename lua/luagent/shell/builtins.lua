@@ -1,5 +1,5 @@
 --- The shell's variables and its own commands, several of which can be made to run text.
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local words = require "luagent.shell.words"
 
 local M = {}

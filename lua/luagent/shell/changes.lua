@@ -1,7 +1,7 @@
 --- Links, patterns and folders are looked up as the files are now, and one part of a line may change them for another.
-local files = require "luagent.files"
-local paths = require "luagent.policy.paths"
-local tables = require "luagent.tables"
+local files = require "luagent.system.files"
+local paths = require "luagent.system.paths"
+local tables = require "luagent.base.tables"
 local words = require "luagent.shell.words"
 
 local NOBODY = { kind = "run" }

@@ -1,7 +1,10 @@
 --- Takes a command line apart into the things that it would do, along every way that it may run.
-local paths = require "luagent.policy.paths"
-local tables = require "luagent.tables"
+local lazy = require "luagent.base.lazy"
+local paths = require "luagent.system.paths"
+local tables = require "luagent.base.tables"
 local words = require "luagent.shell.words"
+
+local changes = lazy "luagent.shell.changes"
 
 ---@class luagent.ShellWalk
 local Walk = require "luagent.shell.walk"
@@ -226,7 +229,7 @@ return function(command, place)
   local walk = walk_through(command, place)
   for _, effect in ipairs(walk.effects) do
     if effect.kind == "write" then
-      local why = require "luagent.shell.changes"(walk.effects, walk.place, walk.unordered)
+      local why = changes(walk.effects, walk.place, walk.unordered)
       if why then walk:unknown(why) end
       break
     end

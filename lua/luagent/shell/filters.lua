@@ -1,5 +1,5 @@
 --- Which files a search leaves out by its own options. Where that is not plain, it leaves out nothing.
-local paths = require "luagent.policy.paths"
+local paths = require "luagent.system.paths"
 
 --- Whether something in a folder is taken, and whether what is inside that is skipped.
 ---@alias luagent.Wanted fun(name: string, kind: string): boolean, boolean?

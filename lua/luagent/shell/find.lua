@@ -1,8 +1,8 @@
 --- What `find` touches, and the commands that it runs.
 ---
 --- In the CLI's shell it is bfs, which takes folders and flags anywhere among its arguments, and has more actions.
-local paths = require "luagent.policy.paths"
-local tables = require "luagent.tables"
+local paths = require "luagent.system.paths"
+local tables = require "luagent.base.tables"
 local words = require "luagent.shell.words"
 
 local runs, writes = tables.set "-exec -execdir -ok -okdir", tables.set "-fprint -fprint0 -fls"

@@ -2,7 +2,10 @@
 ---
 --- A word is kept as a pattern: what was quoted is escaped with a backslash, and what only the running shell
 --- knows is a NUL byte. Nothing is parsed twice: after an opening token, a failure ends the whole match.
+local lazy = require "luagent.base.lazy"
 local lpeg = require "lpeg"
+
+local nested_grammar = lazy "luagent.shell.nested"
 
 local P, R, S, V = lpeg.P, lpeg.R, lpeg.S, lpeg.V
 local C, Cc, Cg, Cs, Ct = lpeg.C, lpeg.Cc, lpeg.Cg, lpeg.Cs, lpeg.Ct
@@ -160,7 +163,7 @@ function M.parse(text)
   local ok, tree = pcall(grammar.match, grammar, text, 1, state)
   if tree == NESTED then
     local kit = { refuse = refuse, expect = expect, node = node, key = key, word_of = word_of }
-    grammar = require "luagent.shell.nested"(rules, kit)
+    grammar = nested_grammar(rules, kit)
     return M.parse(text)
   end
   if not ok then return nil, type(tree) == "table" and tree.why or "it is nested too deeply" end

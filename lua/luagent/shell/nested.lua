@@ -1,6 +1,6 @@
 --- The half of the shell's grammar in which commands nest: compound commands, expansions and here-documents.
 local lpeg = require "lpeg"
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 
 local P, R, S, V = lpeg.P, lpeg.R, lpeg.S, lpeg.V
 local C, Cc, Cg, Cmt, Cp, Ct, Carg = lpeg.C, lpeg.Cc, lpeg.Cg, lpeg.Cmt, lpeg.Cp, lpeg.Ct, lpeg.Carg

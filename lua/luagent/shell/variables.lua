@@ -1,6 +1,6 @@
 --- The variables whose value can be told without running anything, and the words that use them.
 local escape = require("luagent.shell.grammar").escape
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 
 local M = {}
 

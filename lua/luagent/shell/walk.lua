@@ -2,10 +2,15 @@
 local arguments = require "luagent.shell.arguments"
 local builtins = require "luagent.shell.builtins"
 local grammar = require "luagent.shell.grammar"
-local paths = require "luagent.policy.paths"
-local tables = require "luagent.tables"
+local lazy = require "luagent.base.lazy"
+local paths = require "luagent.system.paths"
+local tables = require "luagent.base.tables"
+local uv = require "luv"
 local words = require "luagent.shell.words"
 local wrappers = require "luagent.shell.wrappers"
+
+local find = lazy "luagent.shell.find"
+local shell_variables = lazy "luagent.shell.variables"
 
 ---@class luagent.Effect
 ---@field kind "run"|"set"|"read"|"write"|"name"|"enter"|"unknown" "name" is an argument that may be a file.
@@ -83,7 +88,7 @@ function Walk:sink(cwd, by)
   local function absolute(path)
     return words.known(path) and (path:sub(1, 1) == "/" and path or cwd and cwd .. "/" .. path)
   end
-  local function kind(text) return (absolute(text) and require("luv").fs_lstat(absolute(text)) or {}).type end
+  local function kind(text) return (absolute(text) and uv.fs_lstat(absolute(text)) or {}).type end
   local function holds_link(text, wanted)
     return not absolute(text) or paths.holds_link(absolute(text) or "", self.budget, wanted)
   end
@@ -129,7 +134,7 @@ end
 ---@param name string
 ---@param value string
 function Walk:bind(name, value)
-  if self.rebound or not (words.known(value) and require("luagent.shell.variables").steady(name)) then return end
+  if self.rebound or not (words.known(value) and shell_variables.steady(name)) then return end
   self.bound, self.place.variables =
     tables.merge(self.bound, { [name] = true }), tables.merge(self.place.variables, { [name] = value })
 end
@@ -247,7 +252,7 @@ function Walk:run(argv, cwd, by)
     local after = self:text(text, cwd, run)
     return after, after
   elseif name == "find" then
-    for _, command in ipairs(require "luagent.shell.find"(argv, sink, self.found)) do
+    for _, command in ipairs(find(argv, sink, self.found)) do
       self.unordered = self.unordered or wrappers.shells[paths.base(command.argv[1] or "")]
       self:run(command.argv, not command.moves and cwd, run)
     end

@@ -1,7 +1,11 @@
 --- What a word becomes before a program gets it: braces, the home folder and file patterns are expanded.
-local files = require "luagent.files"
-local paths = require "luagent.policy.paths"
+local files = require "luagent.system.files"
+local lazy = require "luagent.base.lazy"
+local paths = require "luagent.system.paths"
 local uv = require "luv"
+
+local grammar = lazy "luagent.shell.grammar"
+local variables = lazy "luagent.shell.variables"
 
 local M = {}
 
@@ -118,9 +122,7 @@ end
 ---@param word luagent.ShellWord
 ---@param place luagent.ShellPlace
 ---@return luagent.ShellWord
-local function filled(word, place)
-  return word.expansions and require("luagent.shell.variables").fill(word, place) or word
-end
+local function filled(word, place) return word.expansions and variables.fill(word, place) or word end
 
 --- Adds the arguments that a word becomes.
 ---@param word luagent.ShellWord
@@ -135,7 +137,7 @@ function M.expand(word, place, out)
     out[#out + 1] = plain(word.pattern:match "^[^{*?[~%z]*") .. M.SEVERAL
   else
     for _, pattern in ipairs(patterns) do
-      local home = place.home and require("luagent.shell.grammar").escape(place.home) or M.UNKNOWN
+      local home = place.home and grammar.escape(place.home) or M.UNKNOWN
       pattern = pattern
         :gsub("%z+", M.UNKNOWN)
         :gsub("^~([^/]*)", function(user) return user == "" and home or M.UNKNOWN end)
@@ -178,10 +180,7 @@ function M.assignment(word, place)
   if not word.assigns then return nil end
   local name, adds = word.pattern:match "^([%w_]+)(%+?)="
   local value = filled(word, place).pattern:match "=(.*)$"
-  value = value:gsub(
-    "^~%f[/%z]",
-    function() return require("luagent.shell.grammar").escape(place.home or M.UNKNOWN) end
-  )
+  value = value:gsub("^~%f[/%z]", function() return grammar.escape(place.home or M.UNKNOWN) end)
   local unsure = adds ~= "" or bare(value):find "~" or value:find "^="
   return name, plain(value) .. (unsure and M.UNKNOWN or "")
 end

@@ -1,5 +1,5 @@
 --- Programs that run another command, and how to find that command among their arguments.
-local tables = require "luagent.tables"
+local tables = require "luagent.base.tables"
 local words = require "luagent.shell.words"
 
 local M = {}

@@ -1,7 +1,7 @@
 --- Ways to run several things at once.
-local errors = require "luagent.errors"
+local errors = require "luagent.base.errors"
 local task = require "luagent.task"
-local typecheck = require "luagent.typecheck"
+local typecheck = require "luagent.base.typecheck"
 
 local M = {}
 

@@ -1,6 +1,6 @@
 --- Tasks: each is a scope. It ends after its children, closes what it owns, and stays cancelled once it is.
 local core = require "luagent.core"
-local errors = require "luagent.errors"
+local errors = require "luagent.base.errors"
 local scheduler = require "luagent.task.scheduler"
 local timers = require "luagent.task.timers"
 

@@ -1,5 +1,5 @@
 --- The ledger of cost. Each query has one, and its charges also go to the ledgers above it, such as its pool's.
-local errors = require "luagent.errors"
+local errors = require "luagent.base.errors"
 
 local M = {}
 

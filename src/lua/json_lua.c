@@ -1,0 +1,78 @@
+/* The JSON functions of the module. */
+#include "lua/json_lua.h"
+
+const char json_kind_key = 0, json_null_key = 0, json_parent_key = 0, json_children_key = 0;
+
+/* decode(text, is_message) returns the value, or nil and the offset of the mistake. */
+static int l_decode(lua_State *L) {
+  size_t len = 0, error_at = 0;
+  const char *text = luaL_checklstring(L, 1, &len);
+  if (json_push(L, text, len, lua_toboolean(L, 2), &error_at)) return 1;
+  lua_pushnil(L);
+  lua_pushinteger(L, (lua_Integer)error_at);
+  return 2;
+}
+
+static int l_encode(lua_State *L) {
+  lua_settop(L, 1);
+  struct buffer *json = json_check(L, 1);
+  lua_pushlstring(L, json->data, json->len);
+  buffer_reset(json);
+  return 1;
+}
+
+/* nulls(object) returns the set of its null members, or nil if it never had any. */
+static int l_nulls(lua_State *L) {
+  lua_settop(L, 1);
+  lua_pushnil(L);
+  if (!lua_istable(L, 1) || !lua_getmetatable(L, 1)) return 1;
+  while (lua_rawgetp(L, 3, &json_null_key) == LUA_TSTRING) {
+    if (lua_isnil(L, 2)) {
+      lua_newtable(L);
+      lua_replace(L, 2);
+    }
+    lua_pushvalue(L, 4);
+    if (lua_rawget(L, 1) == LUA_TNIL) {
+      lua_pushvalue(L, 4);
+      lua_pushboolean(L, true);
+      lua_rawset(L, 2);
+    }
+    lua_rawgetp(L, 3, &json_parent_key);
+    lua_replace(L, 3);
+    lua_settop(L, 3);
+  }
+  lua_settop(L, 2);
+  return 1;
+}
+
+static int null_tostring(lua_State *L) {
+  lua_pushliteral(L, "null");
+  return 1;
+}
+
+/* Pops a value into the module, below it, and into the core. */
+static void publish(lua_State *L, const char *name, int slot) {
+  lua_pushvalue(L, -1);
+  lua_setiuservalue(L, 1, slot);
+  lua_setfield(L, -2, name);
+}
+
+void core_open_json(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"decode", l_decode}, {"encode", l_encode}, {"nulls", l_nulls}, {NULL, NULL}};
+  core_register(L, functions);
+  lua_newtable(L);
+  lua_pushboolean(L, true);
+  lua_rawsetp(L, -2, &json_kind_key);
+  publish(L, "array_meta", CORE_ARRAY);
+  lua_newtable(L);
+  publish(L, "object_meta", CORE_OBJECT);
+  lua_newtable(L);
+  publish(L, "message_meta", CORE_MESSAGE);
+  lua_newuserdatauv(L, 0, 0);
+  lua_newtable(L);
+  lua_pushcfunction(L, null_tostring);
+  lua_setfield(L, -2, "__tostring");
+  lua_setmetatable(L, -2);
+  publish(L, "null", CORE_NULL);
+}

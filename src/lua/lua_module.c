@@ -1,0 +1,29 @@
+/* What `require "luagent"` loads in a stock interpreter. */
+#include <lauxlib.h>
+
+#include "lua/package.h"
+
+__attribute__((visibility("default"))) int luaopen_luagent(lua_State *L);
+
+/* Also opens luagent.NAME, when a program asks for that first: see package.searchers, the fourth. */
+static int open_named(lua_State *L, const char *name) {
+  package_install(L);
+  lua_getglobal(L, "require");
+  lua_pushstring(L, name);
+  lua_call(L, 1, 1);
+  return 1;
+}
+
+int luaopen_luagent(lua_State *L) {
+  return open_named(L, "luagent");
+}
+
+#define PUBLIC_MODULE(name)                                                                                  \
+  __attribute__((visibility("default"))) int luaopen_luagent_##name(lua_State *L);                           \
+  int luaopen_luagent_##name(lua_State *L) {                                                                 \
+    return open_named(L, "luagent." #name);                                                                  \
+  }
+
+PUBLIC_MODULE(mock)
+PUBLIC_MODULE(testing)
+PUBLIC_MODULE(ui)
