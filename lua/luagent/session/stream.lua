@@ -18,8 +18,8 @@ local BURST = 1024
 -- How long a query that has failed waits for its turn to end, and so say what it cost.
 local COST_SECONDS = 3
 
-local DEADLOCK = "a callback cannot wait for a query of a session whose running query waits for that callback, be it by way"
-  .. " of other sessions; use session:steer, or agent.run"
+local DEADLOCK = "a callback cannot wait for a query of its own session, even by way of other sessions: that session is"
+  .. " waiting for the callback; use session:steer, or agent.run"
 
 ---@class luagent.Stream
 ---@field session luagent.Session

@@ -252,8 +252,8 @@ end
 ---@return luagent.Message[]
 local function read(store, key, page)
   local lines = sync.load({ store = store, key = key }, key.subpath)
-  if not lines then
-    errors.raise("options", "conversation %s has no %s", key.session_id, key.subpath or "transcript")
+  if key.subpath and not lines then
+    errors.raise("options", "conversation %s has no %s", key.session_id, key.subpath)
   end
   return slice(
     tables.map(format.conversation(lines or {}, key.subpath ~= nil), function(entry)
