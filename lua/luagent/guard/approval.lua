@@ -85,15 +85,8 @@ return function(guard, request, ctx)
   end
 
   if not verdict.behavior then
-    local attempt = task.attempt(
-      nil,
-      false,
-      ask_script,
-      guard.options,
-      request.tool_name,
-      verdict.updated_input or request.input,
-      ctx
-    )
+    local attempt =
+      task.attempt(ask_script, guard.options, request.tool_name, verdict.updated_input or request.input, ctx)
     local said = attempt.ok and attempt.value or verdicts.make.deny "Blocked, because can_use_tool failed."
     if not attempt.ok then guard.report("can_use_tool", attempt.error, attempt.traceback) end
     if trail then

@@ -72,7 +72,7 @@ end
 function M.open(target)
   local self = setmetatable({ open = {} }, Audit)
   if type(target) == "function" then
-    self.sink = function(record) task.attempt(TIMEOUT, true, target, json.copy(record)):await() end
+    self.sink = function(record) task.attempt_watched(TIMEOUT, target, json.copy(record)):await() end
     return self
   end
   local path = files.absolute(target)

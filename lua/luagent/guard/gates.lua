@@ -87,7 +87,7 @@ end
 function Gates:judge(event, input, ctx, trail, answered)
   local total = verdicts.new {}
   local function consult(name, judge)
-    local attempt = task.attempt(M.TIMEOUT, true, judge, event, json.copy(input), ctx)
+    local attempt = task.attempt_watched(M.TIMEOUT, judge, event, json.copy(input), ctx)
     local decision, reason = "deny", ("Blocked, because the %s failed."):format(name)
     if attempt.ok then
       local unclear

@@ -144,7 +144,7 @@ function M.run(chain, event, ctx, report, trail)
       local own = json.copy(event)
       if total.updated_input then own.tool_input = json.copy(total.updated_input) end
       if total.output then own.tool_response = json.copy(total.output) end
-      local attempt = task.attempt(link.timeout, true, call, link, name, own, ctx, event.tool_response)
+      local attempt = task.attempt_watched(link.timeout, call, link, name, own, ctx, event.tool_response)
       local verdict = attempt.ok and attempt.value or nil
       if not attempt.ok then
         report(link.name, attempt.error, attempt.traceback)

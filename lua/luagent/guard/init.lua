@@ -53,7 +53,7 @@ Guard.__index = Guard
 function M.reporter(options)
   return function(who, err, traceback)
     local failure = { callback = who, message = errors.text(err), error = err, traceback = traceback }
-    if options.on_error and task.attempt(chains.DEFAULT_TIMEOUT, true, options.on_error, failure).ok then return end
+    if options.on_error and task.attempt_watched(chains.DEFAULT_TIMEOUT, options.on_error, failure).ok then return end
     log.error("%s failed: %s%s", who, failure.message, traceback and "\n" .. traceback or "")
   end
 end

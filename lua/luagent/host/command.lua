@@ -82,7 +82,7 @@ return function(argv)
   local _ <close> = task.defer(function()
     ambient.mock, ambient.record, ambient.replay = mock, record, replay
   end)
-  local script = task.attempt(nil, false, run, chosen)
+  local script = task.attempt(run, chosen)
   if script.ok then return io.stdout:flush() and 0 or 1 end
   complain(failure_text(script))
   return 1

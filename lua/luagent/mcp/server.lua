@@ -197,7 +197,7 @@ function Server:handle(message, client, ctx, report)
   end
   for _, resource in ipairs(self.resources or {}) do
     if resource.uri == params.uri then
-      local attempt = task.attempt(self.timeout, self.timeout ~= nil, read, resource, ctx)
+      local attempt = task.attempt_watched(self.timeout, read, resource, ctx)
       if attempt.ok then return true, attempt.value end
       report("resource " .. resource.uri, attempt.error, attempt.traceback)
       return false, { code = -32603, message = errors.text(attempt.error) }

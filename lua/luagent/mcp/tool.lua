@@ -155,7 +155,7 @@ function Tool:call(args, ctx, report, timeout)
     return results.failure("Invalid arguments: " .. (why or "they must be an object"))
   end
   timeout = self.timeout or timeout
-  local attempt = task.attempt(timeout, timeout ~= nil, perform, self, args, ctx)
+  local attempt = task.attempt_watched(timeout, perform, self, args, ctx)
   if attempt.ok then return attempt.value end
   report("tool " .. self.name, attempt.error, attempt.traceback)
   return results.failure(errors.text(attempt.error))

@@ -276,7 +276,7 @@ end
 ---@return luagent.Stream?, luagent.Result?, luagent.Error?
 function Pool:try(job, run, resume_id)
   local stream
-  local attempt = task.attempt(nil, false, function()
+  local attempt = task.attempt(function()
     stream = resume_id and self:resume(job, run, resume_id) or self:begin(job, run)
     return stream:wait()
   end)

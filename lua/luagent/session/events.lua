@@ -38,7 +38,7 @@ return function(session)
     if log.enabled "debug" then log.debug("stderr: %s", session:redactor():text(line)) end
     if not options.stderr then return end
     task.start({ origin = session.origin }, function()
-      local attempt = task.attempt(nil, false, options.stderr, line)
+      local attempt = task.attempt(options.stderr, line)
       if not attempt.ok then session.guard.report("stderr", attempt.error, attempt.traceback) end
     end)
   end

@@ -103,7 +103,7 @@ end
 local function callback(option, otherwise, shape)
   return function(session, request, ctx)
     if not session.options[option] then return true, otherwise end
-    local attempt = task.attempt(nil, false, function()
+    local attempt = task.attempt(function()
       local answer = session.options[option](request, ctx)
       return answer and json.decode(json.encode(shape(answer))) or otherwise
     end)

@@ -91,7 +91,7 @@ end
 function Mirror:write_unsent()
   local tries = 0
   while self.unsent[1] do
-    local attempt = task.attempt(TIMEOUT, false, self.write_batch, self, self.unsent[1])
+    local attempt = task.attempt_within(TIMEOUT, self.write_batch, self, self.unsent[1])
     self.failure = attempt.error
     if attempt.ok then
       table.remove(self.unsent, 1)

@@ -9,7 +9,7 @@ local M = {}
 
 --- Runs a function as a scope of its own: tasks that it starts have ended when it returns.
 ---@param fn function
-local function scope(fn) return task.attempt(nil, false, fn):await() end
+local function scope(fn) return task.attempt(fn):await() end
 
 ---@param work luagent.Work
 local function perform(work)
@@ -88,7 +88,7 @@ end
 ---@return any ...
 function M.timeout(seconds, fn, ...)
   typecheck.check(seconds, "number", "the time limit")
-  return task.attempt(seconds, false, fn, ...):await()
+  return task.attempt_within(seconds, fn, ...):await()
 end
 
 return M

@@ -283,13 +283,13 @@ end
 ---@param seconds number
 local function time_out(task, seconds) task:cancel(errors.new("timeout", ("no answer within %g s"):format(seconds))) end
 
---- Calls a function in a child task, and returns that once it has ended, in whatever way.
----@param seconds? number Its time limit.
----@param watchdog boolean Whether it is stopped also if it computes past the limit.
+---@param seconds? number
+---@param stops "waits"|"computing" What the time limit cuts short: only waits, or computing too.
 ---@param fn function
 ---@return luagent.Task
-function M.attempt(seconds, watchdog, fn, ...)
+local function attempt(seconds, stops, fn, ...)
   local deadline = seconds and core.now() + seconds
+  local watchdog = stops == "computing"
   -- With room for all that it will hold, as one is made for every callback.
   local fields = {
     parent = scheduler.current,
@@ -317,5 +317,22 @@ function M.attempt(seconds, watchdog, fn, ...)
   end
   return task
 end
+
+--- Calls a function in a child task, and returns that task once it has ended, in whatever way.
+---@param fn function
+---@return luagent.Task
+function M.attempt(fn, ...) return attempt(nil, "waits", fn, ...) end
+
+--- Like `attempt`, but the task is cancelled after a time.
+---@param seconds? number
+---@param fn function
+---@return luagent.Task
+function M.attempt_within(seconds, fn, ...) return attempt(seconds, "waits", fn, ...) end
+
+--- Like `attempt_within`, but the watchdog also stops Lua code that never waits. That halves the code's speed.
+---@param seconds? number
+---@param fn function
+---@return luagent.Task
+function M.attempt_watched(seconds, fn, ...) return attempt(seconds, "computing", fn, ...) end
 
 return M

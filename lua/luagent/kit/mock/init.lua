@@ -135,7 +135,7 @@ end
 ---@param incoming table
 function answer(self, incoming)
   local exchange = exchange_of(self, incoming.id)
-  local attempt = task.attempt(nil, false, reply_to, self, incoming, exchange)
+  local attempt = task.attempt(reply_to, self, incoming, exchange)
   if attempt.ok then return end
   self.failure = errors.text(attempt.error)
   local message = "The scripted model failed: " .. self.failure

@@ -114,7 +114,7 @@ function M.run(path, timeout)
   rawset(os, "exit", function() error("os.exit was called; return a verdict instead", 2) end)
 
   timeout = timeout or M.LOAD_SECONDS
-  local attempt = task.attempt(nil, false, function()
+  local attempt = task.attempt(function()
     allow(timeout)
     event = read_event()
     if failure_code() ~= BLOCK then allow(timeout) end
@@ -122,7 +122,8 @@ function M.run(path, timeout)
     path = files.absolute(path)
     if os.getenv "CLAUDE_PROJECT_DIR" then files.must(uv.chdir(os.getenv "CLAUDE_PROJECT_DIR")) end
     -- The watchdog halves the speed of what it watches, and where the fuse blocks, that is enough.
-    local guard = task.attempt(timeout, failure_code() ~= BLOCK, M.guard, path):await()
+    local attempt_load = failure_code() == BLOCK and task.attempt_within or task.attempt_watched
+    local guard = attempt_load(timeout, M.guard, path):await()
     if guard.gates and event.tool_name == "Bash" then lazy.load(shell_effects) end
     local needs = guard:needs()
     local need = needs[event.hook_event_name] or event.hook_event_name == "PreSkillShellCommand" and needs.PreToolUse

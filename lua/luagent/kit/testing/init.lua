@@ -38,7 +38,7 @@ local function with_guard(options, fn)
     cwd = files.absolute(options.cwd or "."),
     permission_mode = options.permission_mode,
   }
-  local answer = task.attempt(nil, false, fn, guards.standalone(options), event):await()
+  local answer = task.attempt(fn, guards.standalone(options), event):await()
   if failure then error(("%s failed: %s\n%s"):format(failure.callback, failure.message, failure.traceback or ""), 3) end
   return answer
 end
@@ -206,7 +206,7 @@ function M.run(settings)
     files.write(folder .. "/" .. name, content)
   end
   task
-    .attempt(nil, false, function()
+    .attempt(function()
       local options = tables.merge(settings.options, { cwd = folder, replay = settings.replay })
       local on_error = options.on_error
       function options.on_error(failed)

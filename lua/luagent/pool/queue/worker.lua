@@ -126,7 +126,7 @@ function Worker:run()
   local _ <close> = task.defer(function() self.queue.redis:close() end)
   local _ <close> = self.pool
   task
-    .attempt(nil, false, function()
+    .attempt(function()
       local _ <close> = task.spawn(self.renew, self)
       while not (self.draining or self.fatal) do
         local room, found = settings.size - #tables.keys(self.running), {}
