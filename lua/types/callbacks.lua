@@ -63,12 +63,6 @@
 ---@field permission_decisions luagent.PermissionDecision[]
 ---@field [string] any
 
----@class luagent.Deferred
----@field session_id string
----@field tool_use_id string
----@field tool_name? string
----@field input? table
-
 ---@class luagent.SubagentUsage
 ---@field tool_use_id string
 ---@field agent_id? string

@@ -125,7 +125,7 @@ it("a pool whose CLIs are killed at random ends each job once, and leaves nothin
       })
       seen[outcome.id], good = true, good + (outcome.ok and 1 or 0)
       local slot = math.random(8) == 1 and pool.processes.slots[math.random(2)]
-      if slot and not slot.session.connection.failure then
+      if slot and not slot.session:has_failed() then
         kills = kills + 1 + uv.kill(slot.session.pid, math.random(2) == 1 and "sigkill" or "sigterm")
       end
     end

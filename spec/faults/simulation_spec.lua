@@ -41,6 +41,8 @@ local function simulate(frames, fault, at)
   local asked, answers, endings, ours = 0, {}, 0, { response = 0, turn_end = 0 }
   local session = {
     options = {},
+    settings = {},
+    turns = {},
     guard = require("luagent.guard").new {
       hooks = { PreToolUse = function(event) return behaviours[event.tool_name]() end },
       can_use_tool = function(name) return behaviours[name]() end,

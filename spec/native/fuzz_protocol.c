@@ -1,5 +1,5 @@
-/* Feeds the protocol any bytes, in pieces. Each request must complete exactly once, and all that is written
- * be JSON. */
+/* Feeds the protocol any bytes, in pieces. Each request must complete exactly once, all that is written be
+ * JSON, and the turn's state agree with what it holds. */
 #include "check.h"
 #include "protocol/protocol.h"
 
@@ -23,6 +23,21 @@ static void on_event(void *context, enum event_kind kind, uint32_t id, const cha
   json_release(&doc);
 }
 
+static void check_turn(const struct turn *t, const struct watcher *w) {
+  bool is_closed = t->state == TURN_CLOSED;
+  CHECK(is_closed == (t->id == 0));
+  CHECK(is_closed == (w->turn_ends == 1));
+  CHECK((t->state == TURN_ANSWERED || t->state == TURN_RESUMED) == (t->result.len > 0));
+  if (is_closed || t->state == TURN_DROPPED) CHECK(!t->unanswered.len);
+  if (t->state == TURN_QUEUED || t->state == TURN_RUNNING) CHECK(t->unanswered.len);
+}
+
+/* The host may interrupt the turn, or add a message to it, at any time. */
+static void act_as_host(struct protocol *p, uint8_t choice) {
+  if (choice % 16 == 4) turn_hurry(p);
+  if (choice % 16 == 8) turn_expect(p, "V");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -40,6 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
   for (size_t at = 2, piece = data[1] + 1U; at < size; at += piece) {
     protocol_feed(&p, (const char *)data + at, piece < size - at ? piece : size - at);
+    act_as_host(&p, data[at]);
+    check_turn(&p.turn, &w);
     if (!(data[at] & 1) || !w.latest) continue;
     w.open[w.latest] = 0;
     protocol_respond(&p, w.latest, data[at] & 2, "{}", 2);

@@ -3,8 +3,8 @@
 local path = os.getenv "SPEC_COVERAGE"
 if not path then return end
 
-local chains = require "luagent.guard.hooks"
 local options = require "luagent.options"
+local pipeline = require "luagent.guard.pipeline"
 local sessions = require "luagent.session"
 
 local noted = {}
@@ -35,8 +35,10 @@ function sessions.start(given, settings)
   return session
 end
 
-local run = chains.run
-function chains.run(chain, event, ctx, ...)
-  if ctx.session then note("event", chain.event) end
-  return run(chain, event, ctx, ...)
+local run = pipeline.run
+function pipeline.run(stages, case)
+  local session, name = case.ctx.session, case.event.hook_event_name
+  local chain = session and session.guard.chains[name]
+  if chain and chain.stages == stages then note("event", name) end
+  return run(stages, case)
 end

@@ -52,19 +52,19 @@ static luagent_id start(luagent *runtime, struct entry entry, struct operation w
 
 luagent_id luagent_load_file(luagent *runtime, const char *path, const char *name, luagent_done_fn done,
                              void *data) {
-  return start(runtime, (struct entry){.function = "load_file", .text = {path, name}},
+  return start(runtime, (struct entry){.function = "load_file", .texts = {{"path", path}, {"name", name}}},
                (struct operation){.done = done, .data = data});
 }
 
 luagent_id luagent_load_string(luagent *runtime, const char *code, const char *name, luagent_done_fn done,
                                void *data) {
-  return start(runtime, (struct entry){.function = "load_string", .text = {code, name}},
+  return start(runtime, (struct entry){.function = "load_string", .texts = {{"code", code}, {"name", name}}},
                (struct operation){.done = done, .data = data});
 }
 
 luagent_id luagent_call(luagent *runtime, const char *function, const char *arguments, luagent_done_fn done,
                         void *data) {
-  return start(runtime, (struct entry){.function = "call", .text = {function, arguments}},
+  return start(runtime, (struct entry){.function = "call", .texts = {{"path", function}, {"arguments", arguments}}},
                (struct operation){.done = done, .data = data});
 }
 
@@ -77,12 +77,12 @@ luagent_id luagent_command(luagent *runtime, int argc, char *const *argv, luagen
 luagent_id luagent_query(luagent *runtime, const char *prompt, const char *options,
                          luagent_message_fn on_message, luagent_done_fn done, void *data) {
   return start(runtime,
-               (struct entry){.function = "query", .text = {prompt, options, on_message ? "messages" : NULL}},
+               (struct entry){.function = "query", .texts = {{"prompt", prompt}, {"options", options}}, .wants_messages = on_message != NULL},
                (struct operation){.on_message = on_message, .done = done, .data = data});
 }
 
 luagent_id luagent_session(luagent *runtime, const char *options, luagent_done_fn done, void *data) {
-  return start(runtime, (struct entry){.function = "session", .text = {options}},
+  return start(runtime, (struct entry){.function = "session", .texts = {{"options", options}}},
                (struct operation){.background = true, .done = done, .data = data});
 }
 
@@ -90,15 +90,15 @@ luagent_id luagent_session_query(luagent *runtime, luagent_id session, const cha
                                  luagent_message_fn on_message, luagent_done_fn done, void *data) {
   return start(runtime,
                (struct entry){.function = "session_query",
-                              .text = {prompt, on_message ? "messages" : NULL},
-                              .other_id = session},
+                              .texts = {{"prompt", prompt}}, .wants_messages = on_message != NULL,
+                              .session = session},
                (struct operation){.on_message = on_message, .done = done, .data = data});
 }
 
 luagent_id luagent_session_call(luagent *runtime, luagent_id session, const char *method,
                                 const char *arguments, luagent_done_fn done, void *data) {
   return start(runtime,
-               (struct entry){.function = "session_call", .text = {method, arguments}, .other_id = session},
+               (struct entry){.function = "session_call", .texts = {{"method", method}, {"arguments", arguments}}, .session = session},
                (struct operation){.done = done, .data = data});
 }
 
@@ -117,30 +117,30 @@ luagent_status luagent_cancel(luagent *runtime, luagent_id operation) {
 }
 
 luagent_status luagent_set_option(luagent *runtime, const char *name, const char *value) {
-  return perform(runtime, (struct entry){.function = "set_option", .text = {name, value}});
+  return perform(runtime, (struct entry){.function = "set_option", .texts = {{"name", name}, {"value", value}}});
 }
 
 luagent_status luagent_register(luagent *runtime, const char *name, luagent_function function, void *data) {
   return perform(runtime,
-                 (struct entry){.function = "register", .text = {name}, .callback = function, .data = data});
+                 (struct entry){.function = "register", .texts = {{"name", name}}, .callback = function, .data = data});
 }
 
 luagent_status luagent_register_tool(luagent *runtime, const char *name, const char *description,
                                      const char *schema, luagent_function function, void *data) {
   return perform(runtime, (struct entry){.function = "register_tool",
-                                         .text = {name, description, schema},
+                                         .texts = {{"name", name}, {"description", description}, {"schema", schema}},
                                          .callback = function,
                                          .data = data});
 }
 
 luagent_status luagent_answer(luagent *runtime, luagent_id call, const char *json) {
-  return perform(runtime, (struct entry){.function = "answer", .id = call, .text = {json}});
+  return perform(runtime, (struct entry){.function = "answer", .id = call, .texts = {{"json", json}}});
 }
 
 luagent_status luagent_fail(luagent *runtime, luagent_id call, const char *message) {
   return perform(
       runtime,
-      (struct entry){.function = "answer", .id = call, .text = {NULL, message ? message : "failed"}});
+      (struct entry){.function = "answer", .id = call, .texts = {{"problem", message ? message : "failed"}}});
 }
 
 static luagent *upvalue_runtime(lua_State *L) {
@@ -170,12 +170,20 @@ static int l_log(lua_State *L) {
   return 0;
 }
 
+static void set_status(lua_State *L, const char *name, luagent_status status) {
+  lua_pushinteger(L, status);
+  lua_setfield(L, -2, name);
+}
+
 void operation_push_callbacks(lua_State *L, luagent *runtime) {
   static const luaL_Reg functions[] = {
       {"finish", l_finish}, {"message", l_message}, {"log", l_log}, {NULL, NULL}};
   luaL_newlibtable(L, functions);
   lua_pushlightuserdata(L, runtime);
   luaL_setfuncs(L, functions, 1);
+  set_status(L, "OK", LUAGENT_OK);
+  set_status(L, "FAILED", LUAGENT_FAILED);
+  set_status(L, "CANCELLED", LUAGENT_CANCELLED);
 }
 
 struct registered {

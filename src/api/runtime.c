@@ -39,26 +39,45 @@ luagent_status runtime_refuse(luagent *runtime, luagent_status status, const cha
   return status;
 }
 
+static void push_argv(lua_State *L, int argc, char *const *argv) {
+  lua_createtable(L, argc, 1);
+  for (int i = 0; i < argc; i++) {
+    lua_pushstring(L, argv[i]);
+    lua_rawseti(L, -2, i);
+  }
+}
+
+static void push_fields(lua_State *L, luagent *runtime, const struct entry *entry) {
+  lua_newtable(L);
+  for (size_t i = 0; i < sizeof entry->texts / sizeof *entry->texts && entry->texts[i].name; i++) {
+    lua_pushstring(L, entry->texts[i].text);
+    lua_setfield(L, -2, entry->texts[i].name);
+  }
+  lua_pushinteger(L, entry->session);
+  lua_setfield(L, -2, "session");
+  lua_pushboolean(L, entry->wants_messages);
+  lua_setfield(L, -2, "wants_messages");
+  if (entry->argv) {
+    push_argv(L, entry->argc, entry->argv);
+    lua_setfield(L, -2, "argv");
+  }
+  if (entry->callback) {
+    operation_push_function(L, runtime, entry->callback, entry->data);
+    lua_setfield(L, -2, "callback");
+  }
+}
+
 static int call_entry(lua_State *L) {
   luagent *runtime = lua_touserdata(L, 1);
-  struct entry *e = lua_touserdata(L, 2);
+  struct entry *entry = lua_touserdata(L, 2);
   lua_rawgetp(L, LUA_REGISTRYINDEX, &host_key);
-  lua_getfield(L, -1, e->function);
-  lua_pushinteger(L, e->id);
-  for (int i = 0; i < 3; i++) lua_pushstring(L, e->text[i]);
-  if (e->callback) {
-    operation_push_function(L, runtime, e->callback, e->data);
-  } else if (e->argv) {
-    lua_createtable(L, e->argc, 1);
-    for (int i = 0; i < e->argc; i++) {
-      lua_pushstring(L, e->argv[i]);
-      lua_rawseti(L, -2, i);
-    }
-  } else {
-    lua_pushinteger(L, e->other_id);
-  }
-  lua_call(L, 5, 1);
-  e->result = lua_tointeger(L, -1);
+  lua_getfield(L, -1, entry->function);
+  lua_pushinteger(L, entry->id);
+  /* A step and a shutdown must work when memory has run out, so they get no table. */
+  bool has_fields = entry->texts[0].name || entry->argv;
+  if (has_fields) push_fields(L, runtime, entry);
+  lua_call(L, has_fields ? 2 : 1, 1);
+  entry->result = lua_tointeger(L, -1);
   return 0;
 }
 
@@ -204,8 +223,8 @@ void luagent_interrupt(luagent *runtime) {
 /* One round of the scheduler. */
 static luagent_status turn(luagent *runtime, bool block) {
   luagent_id interrupted = atomic_exchange(&runtime->interrupted, 0);
-  struct entry entry = {.function = interrupted ? "interrupt" : "step",
-                        .id = interrupted ? interrupted : block};
+  struct entry entry = {.function = block ? "step_and_wait" : "step"};
+  if (interrupted) entry = (struct entry){.function = "interrupt", .id = interrupted};
   luagent_status status = runtime_enter(runtime, &entry);
   runtime->runnable = interrupted || entry.result || atomic_load(&runtime->interrupted);
   return status;

@@ -39,17 +39,23 @@ struct luagent {
   char error[512];
 };
 
-/* A call of a function of the host module. It is given `id`, then the strings (nil for NULL), then the rest.
- */
+/* A named argument of an entry. One whose text is NULL is nil in Lua. */
+struct entry_text {
+  const char *name, *text;
+};
+
+/* A call of a function of the host module. That is given `id` and, if there are `texts` or `argv`, a table
+ * of the other members by name. */
 struct entry {
   const char *function;
   luagent_id id;
-  const char *text[3];
-  luagent_id other_id;
+  struct entry_text texts[3];
+  luagent_id session;
+  bool wants_messages;
   int argc;
   char *const *argv;
   luagent_function callback;
-  void *data;
+  void *data;         /* for `callback` */
   lua_Integer result; /* what it returned, if that is an integer */
 };
 
@@ -61,7 +67,7 @@ void runtime_leave(luagent *runtime);
 
 /* Calls an operation's `done`, if it has not been called. */
 void operation_finish(luagent *runtime, luagent_id id, luagent_status status, const char *json);
-/* Pushes the functions through which the host module calls the host. */
+/* Pushes a table of the functions through which the host module calls the host, and of the statuses. */
 void operation_push_callbacks(lua_State *L, luagent *runtime);
 /* Pushes a Lua function that calls a registered C function. */
 void operation_push_function(lua_State *L, luagent *runtime, luagent_function function, void *data);

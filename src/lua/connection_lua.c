@@ -7,7 +7,7 @@
 #define AS_NAME(constant, name) name,
 static const char *const event_names[] = {PROTOCOL_EVENTS(AS_NAME)};
 
-/* It says what it is, which is quicker to check than its metatable. */
+/* The userdata of a connection. `class` marks it as one, which is quicker to check than its metatable. */
 struct box {
   const void *class;
   struct connection *connection;
@@ -126,7 +126,7 @@ static int l_message(lua_State *L) {
 }
 
 /* Ends a method that used the protocol, returning an id unless it is 0. */
-static int done(lua_State *L, struct connection *c, uint32_t id) {
+static int finish_method(lua_State *L, struct connection *c, uint32_t id) {
   connection_update(c);
   buffer_reset(&core_get(L)->scratch);
   lua_pushinteger(L, id);
@@ -140,19 +140,19 @@ static int l_send(lua_State *L) {
   const struct buffer *json = json_check(L, 2);
   if (uuid) turn_expect(&c->protocol, uuid);
   protocol_send(&c->protocol, json->data, json->len);
-  return done(L, c, 0);
+  return finish_method(L, c, 0);
 }
 
 static int l_request(lua_State *L) {
   struct connection *c = check(L);
   const struct buffer *json = json_check(L, 2);
-  return done(L, c, protocol_request(&c->protocol, json->data, json->len));
+  return finish_method(L, c, protocol_request(&c->protocol, json->data, json->len));
 }
 
 static int l_withdraw(lua_State *L) {
   struct connection *c = check(L);
   protocol_withdraw(&c->protocol, check_id(L, 2));
-  return done(L, c, 0);
+  return finish_method(L, c, 0);
 }
 
 /* respond(id, ok, value) */
@@ -162,7 +162,7 @@ static int l_respond(lua_State *L) {
   luaL_checkany(L, 4);
   const struct buffer *json = json_check(L, 4);
   protocol_respond(&c->protocol, id, lua_toboolean(L, 3), json->data, json->len);
-  return done(L, c, 0);
+  return finish_method(L, c, 0);
 }
 
 /* set_answer(server, method, result) */
@@ -170,12 +170,12 @@ static int l_set_answer(lua_State *L) {
   struct connection *c = check(L);
   const char *server = luaL_checkstring(L, 2), *method = luaL_checkstring(L, 3);
   mcp_set_answer(&c->protocol, server, method, lua_isnoneornil(L, 4) ? NULL : json_check(L, 4)->data);
-  return done(L, c, 0);
+  return finish_method(L, c, 0);
 }
 
 static int l_begin_turn(lua_State *L) {
   struct connection *c = check(L);
-  return done(L, c, connection_begin_turn(c));
+  return finish_method(L, c, connection_begin_turn(c));
 }
 
 static int l_drop_turn(lua_State *L) {
@@ -183,10 +183,13 @@ static int l_drop_turn(lua_State *L) {
   return 0;
 }
 
+/* hurry() returns whether the open turn had not been hurried before. */
 static int l_hurry(lua_State *L) {
   struct connection *c = check(L);
-  turn_hurry(&c->protocol);
-  return done(L, c, 0);
+  bool is_first = turn_hurry(&c->protocol);
+  connection_update(c);
+  lua_pushboolean(L, is_first);
+  return 1;
 }
 
 /* write(line) sends a line as it is. */
@@ -195,7 +198,7 @@ static int l_write(lua_State *L) {
   size_t len = 0;
   const char *line = luaL_checklstring(L, 2, &len);
   protocol_send(&c->protocol, line, len);
-  return done(L, c, 0);
+  return finish_method(L, c, 0);
 }
 
 static int l_feed(lua_State *L) {
@@ -215,12 +218,16 @@ static int l_stop(lua_State *L) {
   return 0;
 }
 
-/* background() returns how many tasks run now, and whether there has ever been one. */
-static int l_background(lua_State *L) {
+/* background_tasks() returns how many run now. */
+static int l_background_tasks(lua_State *L) {
   const struct protocol *p = &check(L)->protocol;
   lua_pushinteger(L, (lua_Integer)p->agents + (lua_Integer)p->shells);
-  lua_pushboolean(L, p->had_tasks);
-  return 2;
+  return 1;
+}
+
+static int l_had_background_tasks(lua_State *L) {
+  lua_pushboolean(L, check(L)->protocol.had_tasks);
+  return 1;
 }
 
 static int l_pid(lua_State *L) {
@@ -245,9 +252,12 @@ void core_open_connection(lua_State *L) {
                                      {"feed", l_feed},
                                      {"started", l_started},
                                      {"stop", l_stop},
-                                     {"background", l_background},
+                                     {"background_tasks", l_background_tasks},
+{"had_background_tasks", l_had_background_tasks},
                                      {"pid", l_pid},
                                      {NULL, NULL}};
   core_define_class(L, CLASS, methods);
   core_register(L, (const luaL_Reg[]){{"connect", l_connect}, {NULL, NULL}});
+  lua_pushliteral(L, PROTOCOL_ID_PREFIX);
+  lua_setfield(L, -2, "request_prefix");
 }

@@ -15,7 +15,7 @@ void protocol_end(struct protocol *p) {
   p->ended = true;
   request_end_all(p);
   /* A result is the turn's own only if nothing more was owed; otherwise the turn was cut short. */
-  if (p->turn.unanswered.len || p->turn.resumed || p->agents) buffer_reset(&p->turn.result);
+  if (p->turn.unanswered.len || p->turn.state == TURN_RESUMED || p->agents) buffer_reset(&p->turn.result);
   turn_settle(p);
 }
 

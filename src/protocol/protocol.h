@@ -47,15 +47,23 @@ enum lingering {
   LINGER_FOR_SHELLS
 };
 
+/* Where a turn stands. turn.c has the transitions. */
+enum turn_state {
+  TURN_CLOSED,   /* there is none */
+  TURN_QUEUED,   /* the CLI is finishing earlier work, so the messages that come are not this turn's */
+  TURN_OPEN,     /* they are this turn's, but the CLI has not said that it began one of ours */
+  TURN_RUNNING,  /* it has said so */
+  TURN_DROPPED,  /* it then cancelled all of our messages, and may give no result */
+  TURN_ANSWERED, /* there is a result, which is held back until the CLI has nothing more to do */
+  TURN_RESUMED   /* the CLI went back to work after that result */
+};
+
 struct turn {
-  uint32_t id;   /* 0 between turns */
-  bool started;  /* messages are its own from here on */
-  bool launched; /* the CLI said that it began one of our messages */
-  bool dropped;  /* the CLI cancelled all of our messages, and may give no result */
-  bool reported; /* `result` went out as an interim one */
-  bool resumed;  /* the CLI went back to work after `result` */
-  bool hurried;  /* it was interrupted, and ends with its result */
-  bool wait_for_shells;
+  enum turn_state state;
+  uint32_t id;          /* 0 while it is closed */
+  bool wait_for_shells; /* it lasts while background shells run */
+  bool hurried;         /* it was interrupted, so it waits for no background work */
+  bool result_reported; /* `result` has gone out as an interim one */
   struct buffer unanswered; /* uuids of our messages, each terminated */
   struct buffer result;
 };
@@ -84,6 +92,8 @@ struct protocol {
 enum {
   PROTOCOL_MAX_SERVING = 4096
 };
+/* On the wire, the id of one of our requests is this and its number. */
+#define PROTOCOL_ID_PREFIX "luagent-"
 #define PROTOCOL_TOO_DEEP "a line from the CLI is nested over 1000 deep"
 
 void protocol_init(struct protocol *p, size_t line_limit, protocol_sink *sink, void *context);
@@ -110,8 +120,8 @@ uint32_t turn_begin(struct protocol *p, bool wait_for_shells);
 /* The open turn lasts until the message with this uuid has been answered or dropped. */
 void turn_expect(struct protocol *p, const char *uuid);
 enum lingering turn_linger(const struct protocol *p);
-/* The open turn waits for no background work any more. */
-void turn_hurry(struct protocol *p);
+/* The open turn waits for no background work any more. Returns false if it had been told so before. */
+bool turn_hurry(struct protocol *p);
 /* Ends the open turn with the result that it has. */
 void turn_settle(struct protocol *p);
 

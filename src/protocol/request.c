@@ -5,8 +5,6 @@
 
 #include "protocol/internal.h"
 
-#define ID_PREFIX "luagent-"
-
 /* The requests whose answer may be waiting for a person. */
 static const char *const questions[] = {"can_use_tool", "elicitation", "request_user_dialog"};
 
@@ -39,7 +37,7 @@ static void cancel_served(struct protocol *p, uint32_t id) {
 
 static void open_frame(struct protocol *p, const char *type, uint32_t id) {
   char head[96];
-  snprintf(head, sizeof head, "{\"type\":\"%s\",\"request_id\":\"" ID_PREFIX "%u\"", type, id);
+  snprintf(head, sizeof head, "{\"type\":\"%s\",\"request_id\":\"" PROTOCOL_ID_PREFIX "%u\"", type, id);
   buffer_puts(&p->frame, head);
 }
 
@@ -70,8 +68,8 @@ void protocol_withdraw(struct protocol *p, uint32_t id) {
 
 void request_on_response(struct protocol *p, const cJSON *frame, const char *line, size_t len) {
   const char *id = json_get_string(json_get(frame, "response"), "request_id");
-  if (!strncmp(id, ID_PREFIX, strlen(ID_PREFIX)))
-    complete_asked(p, (uint32_t)strtoul(id + strlen(ID_PREFIX), NULL, 10), line, len);
+  if (!strncmp(id, PROTOCOL_ID_PREFIX, strlen(PROTOCOL_ID_PREFIX)))
+    complete_asked(p, (uint32_t)strtoul(id + strlen(PROTOCOL_ID_PREFIX), NULL, 10), line, len);
 }
 
 void response_open(struct protocol *p, const char *wire_id, bool ok) {

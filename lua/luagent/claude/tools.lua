@@ -62,6 +62,7 @@ end
 --- The tools that the runtime itself has a use for.
 M.SHELL = "Bash"
 M.READ = "Read"
+M.EDIT = "Edit"
 M.SEARCH = "Grep"
 M.SKILL = "Skill"
 M.QUESTION = "AskUserQuestion"
@@ -95,6 +96,9 @@ function M.rule(tool_name, inside) return ("%s(%s)"):format(tool_name, inside) e
 
 --- Other names that the CLI knows a tool by.
 M.aliases = { Task = "Agent", KillShell = "TaskStop" }
+
+--- The alias that a regular expression in a hook's matcher is tried on too.
+M.also_matched_as = { Agent = "Task" }
 
 --- Why a name can never be that of a tool, if it is plainly a slip for one that is.
 ---@param name string

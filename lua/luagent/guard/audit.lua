@@ -4,8 +4,8 @@ local errors = require "luagent.base.errors"
 local files = require "luagent.system.files"
 local json = require "luagent.base.json"
 local lazy = require "luagent.base.lazy"
+local pipeline = require "luagent.guard.pipeline"
 local tables = require "luagent.base.tables"
-local task = require "luagent.task"
 local text = require "luagent.base.text"
 local uv = require "luv"
 
@@ -13,7 +13,10 @@ local messages = lazy "luagent.claude.message"
 
 local M = {}
 
-local FORMAT, TIMEOUT, OTHERS = 1, 30, tonumber("077", 8)
+local FORMAT = 1
+
+-- The bits of a file's mode that give its group, or anyone else, access.
+local OTHERS = tonumber("077", 8)
 
 -- The longest wait for another process's write. After it, the worst that can happen is a blank line.
 local LOCK_SECONDS = 2
@@ -40,7 +43,9 @@ local LOCK_SECONDS = 2
 ---@class luagent.Audit
 ---@field sink fun(record: luagent.AuditRecord)
 ---@field file? luagent.Appender
----@field open table<string, { who: table, since: number, refused: boolean }> By tool use id.
+---@field open table<string, { who: table, since: number, refused: boolean }> The calls that have not ended, by id.
+---@field before_stages luagent.Stage[] Record the decision before a call.
+---@field prompt_stages luagent.Stage[] Record the decision at a prompt.
 local Audit = {}
 Audit.__index = Audit
 
@@ -67,12 +72,28 @@ local function add_to_file(path, line)
   file:add(line)
 end
 
+--- The stage that records a decision. If it cannot, the runner denies the call.
+---@param audit luagent.Audit
+---@param kind "before"|"prompt"
+---@return luagent.Stage
+local function stage_of(audit, kind)
+  return {
+    name = "audit",
+    title = "the audit log",
+    observes = true,
+    timeout = pipeline.DEFAULT_TIMEOUT,
+    run = function(_, _, case) audit:decided(kind, case) end,
+  }
+end
+
 ---@param target string|fun(record: luagent.AuditRecord)
 ---@return luagent.Audit
 function M.open(target)
   local self = setmetatable({ open = {} }, Audit)
+  self.before_stages = { stage_of(self, "before") }
+  self.prompt_stages = { stage_of(self, "prompt") }
   if type(target) == "function" then
-    self.sink = function(record) task.attempt_watched(TIMEOUT, target, json.copy(record)):await() end
+    self.sink = function(record) target(json.copy(record)) end
     return self
   end
   local path = files.absolute(target)
@@ -106,50 +127,64 @@ function Audit:write(kind, who, fields)
   self.sink(tables.merge(who, fields, { v = FORMAT, event = kind, time = text.timestamp() }))
 end
 
---- Records a decision. It raises if it cannot, and then the call must not run.
+--- What one stage said, as the log has it.
+---@param entry luagent.TrailEntry
+---@return table
+local function guard_record(entry)
+  local verdict = entry.verdict or {}
+  local decision = verdict.behavior or verdict.updated_input and "rewrite" or "pass"
+  return { guard = entry.guard, decision = decision, message = verdict.message, failure = entry.failure }
+end
+
+--- Records a decision. Raises if it cannot.
 ---@param kind "before"|"prompt"
----@param event table
----@param ctx table
----@param verdict luagent.Verdict
----@param trail table[]
-function Audit:decided(kind, event, ctx, verdict, trail)
-  local call = { who = who_asked(event, ctx), refused = true }
-  self.open[event.tool_use_id or ""], call.since = call, core.now()
+---@param case luagent.GuardCase
+function Audit:decided(kind, case)
+  local event, verdict = case.event, case.verdict
+  -- The call counts as refused until its record is written, since it is denied if that fails.
+  local call = { who = who_asked(event, case.ctx), refused = true, since = core.now() }
+  self.open[event.tool_use_id or ""] = call
   self:write(kind, call.who, {
     input = event.tool_input,
     final_input = verdict.updated_input,
     decision = verdict.behavior or "pass",
-    guards = json.array(tables.map(trail, function(said)
-      local its = said.verdict or {}
-      return {
-        guard = said.guard,
-        decision = its.behavior or its.updated_input and "rewrite" or "pass",
-        message = its.message,
-        failure = said.failure,
-      }
-    end)),
+    guards = json.array(tables.map(case.trail or {}, guard_record)),
   })
   call.refused = verdict.behavior == "deny" or verdict.behavior == "defer"
+end
+
+--- Whether a tool ran. Nil if that cannot be known: a call that we let through, with an error and no decision of the
+--- CLI's, was cut short either before it began or after.
+---@param result table Its tool_result block.
+---@param cli_decision? table
+---@param call? { refused: boolean }
+---@return boolean?
+local function has_run(result, cli_decision, call)
+  if cli_decision then return cli_decision.decision == "accept" end
+  if not result.is_error then return true end
+  if call and not call.refused then return nil end
+  return false
 end
 
 --- Records how calls ended, from the message with their results.
 ---@param msg table
 ---@param ctx table
 function Audit:finished(msg, ctx)
-  local message, decisions = messages, {}
+  local cli_decisions = {}
   for _, meta in ipairs(msg.tool_result_meta or {}) do
-    decisions[meta.id or ""] = meta.permission_decision
+    cli_decisions[meta.id or ""] = meta.permission_decision
   end
-  for _, result in ipairs(message.blocks(msg, "tool_result")) do
+  for _, result in ipairs(messages.blocks(msg, "tool_result")) do
     local id = result.tool_use_id or ""
-    local call, made = self.open[id], decisions[id]
-    local fields = { permission_decision = made, is_error = result.is_error == true }
-    self.open[id], fields.duration_ms = nil, call and math.floor((core.now() - call.since) * 1000)
-    -- With no decision and an error, it was cut short: before it began, or after.
-    if made or not call or call.refused or not result.is_error then
-      fields.ran = made and made.decision == "accept" or not made and not result.is_error
-    end
-    self:write("after", call and call.who or who_asked({ session_id = msg.session_id, tool_use_id = id }, ctx), fields)
+    local call = self.open[id]
+    self.open[id] = nil
+    local who = call and call.who or who_asked({ session_id = msg.session_id, tool_use_id = id }, ctx)
+    self:write("after", who, {
+      permission_decision = cli_decisions[id],
+      is_error = result.is_error == true,
+      duration_ms = call and math.floor((core.now() - call.since) * 1000),
+      ran = has_run(result, cli_decisions[id], call),
+    })
   end
 end
 

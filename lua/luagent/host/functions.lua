@@ -8,9 +8,12 @@ local servers = lazy "luagent.mcp.server"
 
 local M = {}
 
+--- The C functions that an embedding host has registered, by name. Each takes and gives a JSON-able value.
 ---@type table<string, fun(value?: any): any>
 M.by_name = {}
 
+--- The server with the tools that an embedding host has registered, for `mcp_servers = { host = agent.host_tools }`.
+---@type luagent.Server
 M.server = servers.new { name = "host" }
 
 ---@type table<integer, { answered: luagent.Signal, done?: boolean, value?: any, problem?: string }>
@@ -38,28 +41,27 @@ function M.register(name, invoke)
   end
 end
 
----@param name string
----@param description string
----@param schema? string
----@param invoke fun(call: integer, json: string)
-function M.register_tool(name, description, schema, invoke)
-  local made = tool.new(name, description, json.decode(schema or "{}"), function(args) return M.by_name[name](args) end)
-  M.register(name, invoke)
+---@param given { name: string, description: string, schema?: string, callback: fun(call: integer, json: string) }
+function M.register_tool(given)
+  local name = given.name
+  local function run(args) return M.by_name[name](args) end
+  local made = tool.new(name, given.description, json.decode(given.schema or "{}"), run)
+  M.register(name, given.callback)
   M.server:remove_tool(name)
   M.server:add_tool(made)
 end
 
 --- Returns whether anyone was waiting. An answer that is not JSON fails the call, and raises here too.
 ---@param id integer
----@param text? string
----@param problem? string
+---@param answer { json?: string, problem?: string }
 ---@return boolean
-function M.answer(id, text, problem)
+function M.answer(id, answer)
   local call = calls[id]
   if not call or call.done then return false end
-  local value, invalid = json.try_decode(text or "null")
-  call.done, call.problem = true, problem or invalid and "the host's answer is " .. invalid
+  local value, invalid = json.try_decode(answer.json or "null")
+  call.problem = answer.problem or invalid and "the host's answer is " .. invalid
   if value ~= json.null then call.value = value end
+  call.done = true
   task.notify(call.answered)
   if invalid then error(call.problem, 0) end
   return true
@@ -69,7 +71,7 @@ end
 function M.abandon()
   abandoned = "the runtime is being freed"
   for id in pairs(calls) do
-    M.answer(id, nil, abandoned)
+    M.answer(id, { problem = abandoned })
   end
 end
 

@@ -1,58 +1,49 @@
---- The Lua side of luagent.h. Each function here is one entry from C, called as (id, text, text, text, extra).
---- None may wait, except `shutdown`: an operation is a task, which runs when the host turns the loop.
+--- The Lua side of luagent.h. Each function here is one entry from C, which is given an id and, if it has any, its named
+--- fields. None may wait, except `shutdown`.
+local core = require "luagent.core"
 local errors = require "luagent.base.errors"
 local lazy = require "luagent.base.lazy"
 local loader = require "luagent.system.loader"
 local log = require "luagent.base.log"
+local operations = require "luagent.host.operations"
 local scheduler = require "luagent.task.scheduler"
 local task = require "luagent.task"
+local timers = require "luagent.task.timers"
 local uv = require "luv"
 
-local core = lazy "luagent.core"
+local bridge = lazy "luagent.host.bridge"
 local host_functions = lazy "luagent.host.functions"
 local json = lazy "luagent.base.json"
-local json_bridge = lazy "luagent.host.bridge"
 local mocks = lazy "luagent.kit.mock"
-local sessions = lazy "luagent.session"
 local run_command = lazy "luagent.host.command"
-local timers = lazy "luagent.task.timers"
+local sessions = lazy "luagent.session"
 
 local M = {}
 
-local OK, FAILED, CANCELLED = 0, -1, -2
+-- After this long, a shutdown gives up, and whatever is left is ended by its finalizer.
 local SHUTDOWN_SECONDS = 45
-local NO_MEMORY = '{"kind":"limit","message":"not enough memory"}'
 
-local native ---@type { finish: function, message: function, log: function }
 local print_to_stdout = print
 
----@class luagent.Operation
----@field task luagent.Task
----@field exit_code? integer
----@field session? luagent.Session
----@field opened luagent.Signal
-
----@type table<integer, luagent.Operation>
-local operations = {}
-local last_command = 0
+-- The id of the latest operation that was a command.
+local command_id = 0
 
 local function print_to_log(...)
   local parts = table.pack(...)
-  for i = 1, parts.n do
-    parts[i] = tostring(parts[i])
+  for position = 1, parts.n do
+    parts[position] = tostring(parts[position])
   end
-  native.log("print", table.concat(parts, "\t"))
+  operations.native.log("print", table.concat(parts, "\t"))
 end
 
---- os.exit: ends the operation that the calling task works for, in an orderly way.
+--- Takes the place of os.exit: it ends the operation that the calling task works for, and not the host.
 ---@param code? integer|boolean
 local function exit(code)
   local current = task.current()
-  local operation = current.origin
   local reason = errors.new("cancelled", "the script called os.exit")
-  if operation then
-    operation.exit_code = operation.exit_code or math.tointeger(code) or (code == false and 1 or 0)
-    operation.task:cancel(reason)
+  if current.origin then
+    local by_truth = code == false and 1 or 0
+    operations.exit(current.origin, math.tointeger(code) or by_truth, reason)
     current:cancel(reason)
   end
   error(reason, 0)
@@ -64,215 +55,224 @@ end
 ---@param traceback? string
 function M.report_stray_failure(err, traceback)
   log.error("%s%s", errors.text(err), traceback and "\n" .. traceback or "")
-  local command = operations[last_command]
-  if not (command and command.task) then return end
-  command.exit_code = command.exit_code or 1
-  command.task:cancel(errors.new("cancelled", "a callback of the script's failed"))
+  local command = operations.running[command_id]
+  if command and command.task then operations.exit(command, 1, errors.new("cancelled", "a callback of the script's failed")) end
 end
 
----@param callbacks table
-function M.attach(callbacks)
-  native = callbacks
+--- luv takes the runtime's own handles for its own, and would give a script nil for each.
+local function hide_own_handles()
+  local walk = uv.walk
+  function uv.walk(visit)
+    walk(function(handle)
+      if handle then visit(handle) end
+    end)
+  end
+end
+
+--- Called once, when the runtime is made.
+---@param native luagent.NativeHost
+function M.attach(native)
+  operations.native = native
   log.sink = native.log
   task.on_stray_failure = M.report_stray_failure
   loader.distrust_working_directory()
   rawset(_G, "print", print_to_log)
   rawset(os, "exit", exit)
-  local walk = uv.walk
-  function uv.walk(visit) -- the runtime's own handles are not luv's
-    walk(function(handle) return handle and visit(handle) end)
-  end
+  hide_own_handles()
 end
 
----@param operation luagent.Operation
----@param done luagent.Task
----@param exits? boolean Whether any exit code is its value, not a failure.
----@return integer status, string json
-local function outcome(operation, done, exits)
-  local code, value = operation.exit_code, done.ok and done.value
-  if code and (exits or code == 0) then return OK, exits and tostring(code) or "null" end
-  if done.ok then return OK, value or "null" end
-  local failure = code and { kind = "script", message = "the script exited with " .. code, exit_code = code }
-    or errors.data(done.error)
-  failure.traceback = not code and done.traceback or nil
-  return not code and (done.cancelled or errors.is(done.error, "cancelled")) and CANCELLED or FAILED,
-    json.encode(failure)
-end
-
---- Starts an operation. Its body returns JSON text.
----@param id integer
----@param body function
----@param exits? boolean
-local function start(id, body, exits)
-  local operation = { opened = {} }
-  local function on_done(done)
-    operations[id] = nil
-    local ok, status, text = pcall(outcome, operation, done, exits)
-    native.finish(id, ok and status or FAILED, ok and text or NO_MEMORY)
-    task.notify(operation.opened)
-  end
-  operations[id] = operation
-  operation.task = task.start({ origin = operation, on_done = on_done }, task.later, body)
-end
-
----@param value any
+---@param value? string
 ---@param what string
-local function require_text(value, what)
+local function refuse_null(value, what)
   if value == nil then error(what .. " is NULL", 0) end
 end
 
+--- Runs a chunk, and returns its value as JSON if it can be written so.
 ---@param chunk function
----@param name? string
+---@param global_name? string Where the value is kept.
 ---@return string?
-local function run_chunk(chunk, name)
+local function run_chunk(chunk, global_name)
   local value = chunk()
-  if name then _G[name] = value end
+  if global_name then _G[global_name] = value end
   local ok, text = pcall(json.encode, value)
   return ok and text or nil
 end
 
-function M.load_file(id, path, name)
-  require_text(path, "the path")
-  start(id, function() return run_chunk(loader.load_apart(path), name) end)
+---@param id integer
+---@param fields { path: string, name?: string }
+function M.load_file(id, fields)
+  refuse_null(fields.path, "the path")
+  operations.start(id, function() return run_chunk(loader.load_apart(fields.path), fields.name) end)
 end
 
-function M.load_string(id, code, name)
-  require_text(code, "the code")
-  start(id, function() return run_chunk(assert(load(code, "=" .. (name or "string"), "t")), name) end)
+---@param id integer
+---@param fields { code: string, name?: string }
+function M.load_string(id, fields)
+  refuse_null(fields.code, "the code")
+  operations.start(id, function()
+    local chunk = assert(load(fields.code, "=" .. (fields.name or "string"), "t"))
+    return run_chunk(chunk, fields.name)
+  end)
 end
 
-function M.command(id, _, _, _, argv)
-  if operations[last_command] then error("a command is running already", 0) end
-  last_command = id
-  start(id, function()
-    local before = print
-    local _ <close> = task.defer(function() rawset(_G, "print", before) end)
+---@param id integer
+---@param fields { argv: string[] }
+function M.command(id, fields)
+  if operations.running[command_id] then error("a command is running already", 0) end
+  command_id = id
+  local operation = operations.start(id, function()
+    local hosts_print = print
+    local _ <close> = task.defer(function() rawset(_G, "print", hosts_print) end)
     rawset(_G, "print", print_to_stdout)
-    return tostring(run_command(argv))
-  end, true)
+    return tostring(run_command(fields.argv))
+  end)
+  operation.is_command = true
 end
 
---- The bodies of the operations that take and give JSON, loaded when one is first used.
----@param name string
----@return function
-local function bridge(name) return json_bridge[name] end
-
 ---@param id integer
----@param wanted? string
+---@param fields { path: string, arguments?: string }
+function M.call(id, fields)
+  refuse_null(fields.path, "the function")
+  operations.start(id, function() return bridge.call(fields.path, fields.arguments) end)
+end
+
+--- What hands an operation's messages to the host, if that wants them.
+---@param id integer
+---@param fields { wants_messages: boolean }
 ---@return fun(json: string)?
-local function message_sink(id, wanted)
-  return wanted and function(text) native.message(id, text) end
+local function message_sink(id, fields)
+  if not fields.wants_messages then return nil end
+  return function(text) operations.native.message(id, text) end
 end
 
-function M.call(id, path, arguments)
-  require_text(path, "the function")
-  start(id, function() return bridge "call"(path, arguments) end)
-end
-
-function M.query(id, prompt, options, messages)
-  require_text(prompt, "the prompt")
-  start(id, function() return bridge "query"(prompt, options, message_sink(id, messages)) end)
-end
-
-function M.session(id, options)
-  start(id, function()
-    operations[id].session = bridge "session"(options)
-    task.notify(operations[id].opened)
-    local connection = operations[id].session.connection
-    while not connection.failure do
-      task.wait(connection.changed)
-    end
-    error(connection.failure, 0)
-  end)
-end
-
---- Starts an operation on a session, which may still be opening.
 ---@param id integer
----@param session_id integer
----@param body fun(session: luagent.Session): string
-local function start_on_session(id, session_id, body)
-  local holder = operations[session_id] or error("no such session is open", 0)
-  start(id, function()
-    while not holder.session do
-      if holder.task.done then error(holder.task.error or "that operation is not a session", 0) end
-      task.wait(holder.opened)
+---@param fields { prompt: string, options?: string, wants_messages: boolean }
+function M.query(id, fields)
+  refuse_null(fields.prompt, "the prompt")
+  operations.start(id, function() return bridge.query(fields.prompt, fields.options, message_sink(id, fields)) end)
+end
+
+--- The operation lasts until it is cancelled, or its session fails.
+---@param id integer
+---@param fields { options?: string }
+function M.session(id, fields)
+  operations.start(id, function()
+    local session = bridge.session(fields.options)
+    operations.running[id].session = session
+    task.notify(operations.running[id].changed)
+    while not session:failure() do
+      session:wait_for_news()
     end
-    return body(holder.session)
+    error(session:failure(), 0)
   end)
 end
 
-function M.session_query(id, prompt, messages, _, session_id)
-  require_text(prompt, "the prompt")
-  start_on_session(
-    id,
-    session_id,
-    function(session) return bridge "relay"(session:query(prompt), message_sink(id, messages)) end
-  )
+---@param id integer
+---@param fields { session: integer, prompt: string, wants_messages: boolean }
+function M.session_query(id, fields)
+  refuse_null(fields.prompt, "the prompt")
+  local function query(session) return bridge.relay(session:query(fields.prompt), message_sink(id, fields)) end
+  operations.start_on_session(id, fields.session, query)
 end
 
-function M.session_call(id, method, arguments, _, session_id)
-  require_text(method, "the method")
-  if method == "query" then error("use luagent_session_query", 0) end
-  start_on_session(id, session_id, function(session) return bridge "call"(":" .. method, arguments, session) end)
+---@param id integer
+---@param fields { session: integer, method: string, arguments?: string }
+function M.session_call(id, fields)
+  refuse_null(fields.method, "the method")
+  if fields.method == "query" then error("use luagent_session_query", 0) end
+  local function call(session) return bridge.call(":" .. fields.method, fields.arguments, session) end
+  operations.start_on_session(id, fields.session, call)
 end
 
-function M.register(_, name, _, _, invoke) host_functions.register(name, invoke) end
+---@param fields { name: string, callback: function }
+function M.register(_, fields) host_functions.register(fields.name, fields.callback) end
 
-function M.register_tool(_, name, description, schema, invoke)
-  host_functions.register_tool(name, description, schema, invoke)
+---@param fields { name: string, description: string, schema?: string, callback: function }
+function M.register_tool(_, fields) host_functions.register_tool(fields) end
+
+---@param call_id integer
+---@param fields { json?: string, problem?: string }
+---@return integer status
+function M.answer(call_id, fields)
+  local was_awaited = host_functions.answer(call_id, fields)
+  return was_awaited and operations.native.OK or operations.native.CANCELLED
 end
 
-function M.answer(call, text, problem) return host_functions.answer(call, text, problem) and OK or CANCELLED end
+---@param id integer
+function M.cancel(id)
+  local operation = operations.running[id]
+  if not operation then error("no such operation is running", 0) end
+  operation.task:cancel()
+end
 
-function M.cancel(id) (operations[id] or error("no such operation is running", 0)).task:cancel() end
+--- By option. Each returns whether it takes the value.
+---@type table<string, fun(value?: string): any>
+local setters = {}
 
-function M.set_option(_, name, value)
-  if name == "print" and (value == "stdout" or value == "log") then
-    rawset(_G, "print", value == "log" and print_to_log or print_to_stdout)
-  elseif name == "mock" and value then
-    mocks.install(value)
-  elseif name ~= "print" and name ~= "mock" and name ~= "log_level" then
-    error(("there is no option %s"):format(name), 0)
-  elseif not (name == "log_level" and log.set_level(value)) then
-    error(("the option %s cannot be %s"):format(name, value), 0)
+function setters.print(value)
+  local chosen = ({ stdout = print_to_stdout, log = print_to_log })[value]
+  if chosen then rawset(_G, "print", chosen) end
+  return chosen ~= nil
+end
+
+function setters.mock(path)
+  if path then mocks.install(path) end
+  return path ~= nil
+end
+
+setters.log_level = log.set_level
+
+---@param fields { name: string, value?: string }
+function M.set_option(_, fields)
+  local set = setters[fields.name]
+  if not set then error(("there is no option %s"):format(fields.name), 0) end
+  if not set(fields.value) then error(("the option %s cannot be %s"):format(fields.name, fields.value), 0) end
+end
+
+--- One round of the scheduler. Returns 1 if there is more to do at once.
+---@return integer
+function M.step() return scheduler.step(false) and 1 or 0 end
+
+--- The same, but it waits for an event if there is nothing to do.
+---@return integer
+function M.step_and_wait() return scheduler.step(true) and 1 or 0 end
+
+--- Cancels every operation up to an id.
+---@param last_id integer
+function M.interrupt(last_id)
+  for id, operation in pairs(operations.running) do
+    if operation.task and id <= last_id then operation.task:cancel(errors.new("cancelled", "interrupted")) end
   end
 end
 
---- Returns 1 if there is more to do at once.
-function M.step(block)
-  local runnable = scheduler.step(block == 1)
-  return runnable and 1 or 0
-end
-
----@param last integer The last operation that had been started.
-function M.interrupt(last)
-  for id, operation in pairs(operations) do
-    if operation.task and id <= last then operation.task:cancel(errors.new("cancelled", "interrupted")) end
-  end
-end
-
-function M.shutdown()
-  -- Past this, whatever is left is ended by its finalizer.
-  timers.add(core.now() + SHUTDOWN_SECONDS, error, "the shutdown took too long")
-  M.interrupt(math.maxinteger)
-  if lazy.is_loaded(host_functions) then host_functions.abandon() end
-  local root = task.current()
-  root.shield = 1
-  for child in pairs(root.children or {}) do
-    child:cancel()
-  end
-  for _, operation in pairs(operations) do
-    if operation.task then operation.task:join() end
-  end
+--- Closes the sessions that no task owns, side by side.
+local function close_sessions()
+  if not lazy.is_loaded(sessions) then return end
   local closing = {}
-  for session in pairs(lazy.is_loaded(sessions) and sessions.open or {}) do
-    closing[#closing + 1] = task.start({}, task.later, session.close, session)
+  for session in pairs(sessions.open) do
+    table.insert(closing, task.start({}, task.later, session.close, session))
   end
   for _, each in ipairs(closing) do
     each:join()
   end
+end
+
+function M.shutdown()
+  timers.add(core.now() + SHUTDOWN_SECONDS, error, "the shutdown took too long")
+  M.interrupt(math.maxinteger)
+  if lazy.is_loaded(host_functions) then host_functions.abandon() end
+  local root = task.current()
+  -- From here on, a child's failure must not cut the waits short.
+  root.shield = 1
+  for child in pairs(root.children or {}) do
+    child:cancel()
+  end
+  for _, operation in pairs(operations.running) do
+    if operation.task then operation.task:join() end
+  end
+  close_sessions()
   task.close_owned(root)
-  scheduler.step(false)
+  M.step()
 end
 
 return M

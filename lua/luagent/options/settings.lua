@@ -1,4 +1,5 @@
 --- The settings that a CLI is started with: the guards' over the script's, over what is kept of the user's own.
+local environments = require "luagent.options.environment"
 local errors = require "luagent.base.errors"
 local files = require "luagent.system.files"
 local json = require "luagent.base.json"
@@ -8,16 +9,12 @@ local tables = require "luagent.base.tables"
 local typecheck = require "luagent.base.typecheck"
 local unasked = require "luagent.claude.unasked"
 local user_settings = require "luagent.options.user_settings"
-local uv = require "luv"
 
 local builtin = lazy "luagent.claude.tools"
 
 local M = {}
 
---- Where the CLI keeps its settings and transcripts.
----@param env luagent.Env
----@return string
-function M.config_folder(env) return env.CLAUDE_CONFIG_DIR or (env.HOME or uv.os_homedir()) .. "/.claude" end
+M.config_folder = environments.config_folder -- TEMPORARY
 
 --- Lays settings over others as the CLI does: objects merge and lists add up. An empty table that may be
 --- either is left out, which means the same and cannot be the wrong one.
@@ -39,14 +36,12 @@ function M.overlay(base, over)
   return merged
 end
 
----@param what string
----@param read fun(): any
----@return table
-local function load_object(what, read)
-  local ok, value = pcall(read)
-  if not ok then errors.raise("options", "cannot use %s: %s", what, errors.text(value)) end
-  typecheck.check(value, "luagent.Object", what)
-  return value
+---@param text string JSON text, or the path of a JSON file.
+---@param cwd? string
+---@return any
+local function read_json(text, cwd)
+  if text:find "^%s*{" then return json.decode(text) end
+  return files.read_json(files.absolute(text, cwd))
 end
 
 --- An option that is a table, JSON text or the path of a JSON file.
@@ -56,24 +51,24 @@ end
 ---@return table
 function M.table_or_file(name, value, cwd)
   if type(value) == "table" then return value end
-  return load_object(
-    name,
-    function() return value:find "^%s*{" and json.decode(value) or files.read_json(files.absolute(value, cwd)) end
-  )
+  local ok, object = pcall(read_json, value, cwd)
+  if not ok then errors.raise("options", "cannot use %s: %s", name, errors.text(object)) end
+  typecheck.check(object, "luagent.Object", name)
+  return object
 end
 
+--- What is kept of the user's own settings, unless the CLI loads those itself or runs elsewhere.
 ---@param options luagent.Options
----@param env luagent.Env
+---@param environment luagent.CliEnvironment
 ---@return table
-local function from_user(options, env)
+local function from_user(options, environment)
   if options.command or tables.set(options.setting_sources).user then return {} end
-  local function is_set(name) return (options.env or {})[name] ~= nil or (options.mock or { env = {} }).env[name] ~= nil end
-  return user_settings.read(M.config_folder(env), is_set)
+  return user_settings.read(environment.config_folder, function(name) return environment.chosen[name] ~= nil end)
 end
 
 --- The settings that shut out what the CLI would load unasked.
 ---@return table
-local function closed()
+local function shut_out()
   local settings = {}
   for _, row in ipairs(unasked) do
     settings[row.setting] = row.value
@@ -92,26 +87,28 @@ local function sandbox_settings(given)
   return sandbox
 end
 
+--- Raises for an ask or deny rule in some settings that the CLI would drop, or never match.
 ---@param settings table
 ---@param name string
 function M.check_rules(settings, name)
-  for _, list in ipairs(type(settings.permissions) == "table" and { "ask", "deny" } or {}) do
+  if type(settings.permissions) ~= "table" then return end
+  for _, list in ipairs { "ask", "deny" } do
     builtin.check_rules(settings.permissions[list] or {}, ("%s.permissions.%s"):format(name, list))
   end
 end
 
 ---@param options luagent.Options
----@param env luagent.Env The CLI's environment.
+---@param environment luagent.CliEnvironment
 ---@param guard luagent.Guard What it needs wins.
 ---@return table
-function M.build(options, env, guard)
+function M.build(options, environment, guard)
   local own = M.table_or_file("settings", options.settings or {}, options.cwd)
   M.check_rules(own, "settings")
   if options.sandbox then own = M.overlay(own, { sandbox = sandbox_settings(options.sandbox) }) end
-  local user = from_user(options, env)
+  local user = from_user(options, environment)
   -- A script that asks for a sandbox itself gets the CLI's default, by which sandboxed commands need no approval.
   if user.sandbox and (own.sandbox or {}).enabled then user.sandbox.autoAllowBashIfSandboxed = nil end
-  local settings = M.overlay(M.overlay(closed(), user), own)
+  local settings = M.overlay(M.overlay(shut_out(), user), own)
   if (settings.sandbox or {}).enabled then settings = M.overlay(settings, guard:sandbox_settings()) end
   return M.overlay(settings, guard:required_settings())
 end

@@ -1,8 +1,8 @@
 --- Asks the model the least that can be asked, in the way that a pool's jobs reach it. If that fails too, so would they.
 local errors = require "luagent.base.errors"
 local prompts = require "luagent.claude.prompt"
+local queries = require "luagent.session.query"
 local resolve = require("luagent.options").resolve
-local sessions = require "luagent.session"
 local settings = require "luagent.options.settings"
 local tables = require "luagent.base.tables"
 local PROMPT = require("luagent.claude.probe").PROMPT
@@ -39,8 +39,8 @@ end
 ---@param ledger luagent.Ledger Is charged for it.
 ---@return boolean
 function M.fails(options, ledger)
-  local session <close> = sessions.start(probe_options(options), { ledger = ledger })
-  local stream = session:enqueue { frame = prompts.frame(PROMPT) }
+  local session <close> = queries.start(probe_options(options), { ledger = ledger })
+  local stream = session:submit { frame = prompts.frame(PROMPT) }
   local ok, err = pcall(stream.wait, stream)
   return not ok and (errors.is(err, "api") or errors.is(err, "auth") or errors.is(err, "timeout"))
 end

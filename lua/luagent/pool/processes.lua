@@ -2,305 +2,330 @@
 local core = require "luagent.core"
 local errors = require "luagent.base.errors"
 local json = require "luagent.base.json"
-local lazy = require "luagent.base.lazy"
-local reset = require "luagent.session.reset"
-local sessions = require "luagent.session"
+local reuse = require "luagent.session.reuse"
 local tables = require "luagent.base.tables"
 local task = require "luagent.task"
 
-local launches = lazy "luagent.session.launch"
-local transcripts = lazy "luagent.store.sessions"
-
 local M = {}
 
-local COST_SECONDS, MOST_EXTRA = 3, 8
+-- Jobs that are begun from within others may add as many processes as the pool's size, and this many more.
+local MOST_EXTRA = 8
 
+--- One process.
 ---@class luagent.Slot
----@field kind string Its output schema as text; "" for that of the options.
----@field state "coming"|"idle"|"lent"
----@field session luagent.Session
----@field jobs integer
+---@field session luagent.ReusableSession
+---@field schema string Its output schema, as JSON; "" for that of the options. It only serves jobs with the same one.
+---@field state "preparing"|"idle"|"lent"
 ---@field started_at number
----@field idle_since number
----@field last_id? string The conversation of its latest job.
+---@field idle_since? number
+
+--- A job that waits for a process.
+---@class luagent.Borrower
+---@field schema string
+---@field served luagent.Signal
+---@field slot? luagent.Slot
+---@field error? any Why no process could be started for it.
+---@field has_left? boolean It is not waiting any more.
 
 ---@class luagent.Processes
 ---@field options luagent.Options
 ---@field settings luagent.PoolSettings
----@field session_settings luagent.SessionSettings
+---@field session_settings table
 ---@field slots luagent.Slot[]
----@field line table Those who wait, at the positions from `first` to `last`.
----@field chores table<luagent.Task, true>
----@field idled luagent.Signal
----@field started integer
 ---@field size integer How many there may be now.
----@field on_retry? fun(notice: table)
+---@field started integer How many there have been.
+---@field line table<integer|"first"|"last", any> The borrowers, in order, at the positions from `first` to `last`.
+---@field background table<luagent.Task, true> The tasks that a close must wait for.
+---@field became_idle luagent.Signal
 ---@field origin any
 ---@field closed? boolean
 local Processes = {}
 Processes.__index = Processes
 
---- Starts a task that the pool's close cancels.
+--- Starts a task that belongs to the pool, and not to the caller. The pool's close cancels it and waits for it.
 ---@param fn function
+---@param ... any
 ---@return luagent.Task
-function Processes:chore(fn)
-  local function on_done(done) self.chores[done] = nil end
-  local chore = task.start({ origin = self.origin, on_done = on_done }, task.later, fn)
-  self.chores[chore] = true
-  return chore
+function Processes:in_background(fn, ...)
+  local function on_done(done) self.background[done] = nil end
+  local started = task.start({ origin = self.origin, on_done = on_done }, fn, ...)
+  if not started.done then self.background[started] = true end
+  return started
 end
 
---- /clear begins a transcript. If no job came, it would be the newest, and the one that `continue_conversation` takes.
----@param session luagent.Session
-local function forget(session)
-  local options = session.options
-  if options.persist_session == false or options.replay then return end
-  local folder = launches.config_folder(options)
-  local function delete_if_empty(where)
-    -- Another query may have continued it meanwhile.
-    for _, msg in ipairs(transcripts.messages(session.id, where)) do
-      if not (msg.text:find "^<command%-name>/clear<" or msg.text:find "^<local%-command%-") then return end
-    end
-    transcripts.delete(session.id, where)
-  end
-  pcall(delete_if_empty, { config_dir = folder, dir = options.cwd or "." })
-  if options.session_store then pcall(delete_if_empty, { store = options.session_store }) end
-end
-
----@param slot luagent.Slot
-local function close_slot(slot)
-  -- An interrupted turn still says what it cost, and a /clear which conversation it began.
-  local session, deadline = slot.session, core.now() + COST_SECONDS
-  local unused = slot.last_id and slot.state ~= "lent"
-  while slot.last_id and session.active and not session.connection.failure and core.now() < deadline do
-    task.wait(session.connection.changed, deadline)
-  end
-  session:close()
-  if unused and session.id ~= slot.last_id then forget(session) end
-end
-
+--- Takes a process out of the pool, and closes it in the background.
 ---@param slot luagent.Slot
 function Processes:retire(slot)
-  self.slots = tables.map(self.slots, function(other) return other ~= slot and other or nil end)
-  local function on_done(done) self.chores[done] = nil end
-  local closing = task.start({ origin = self.origin, on_done = on_done }, task.shield, close_slot, slot)
-  self.chores[closing] = not closing.done or nil
+  -- The list is replaced, not changed, as a caller may be going through it.
+  local others = {}
+  for _, other in ipairs(self.slots) do
+    if other ~= slot then table.insert(others, other) end
+  end
+  self.slots = others
+  self:in_background(task.shield, slot.session.close, slot.session)
 end
 
----@param kind string
----@param slot? luagent.Slot
----@param err? any
----@return boolean served
-function Processes:serve(kind, slot, err)
-  local waiter = self.line[self.line.first]
-  if not waiter or waiter.kind ~= kind then return false end
-  self.line[self.line.first], self.line.first = nil, self.line.first + 1
-  waiter.slot, waiter.error = slot, err
-  task.notify(waiter.served)
+---@return luagent.Borrower?
+function Processes:first_in_line() return self.line[self.line.first] end
+
+--- Takes the first borrower out of the line, and gives it a process or an error.
+---@param answer { slot?: luagent.Slot, error?: any }
+function Processes:serve_first(answer)
+  local line = self.line
+  local borrower = line[line.first]
+  line[line.first] = nil
+  line.first = line.first + 1
+  borrower.slot = answer.slot
+  borrower.error = answer.error
+  task.notify(borrower.served)
+end
+
+--- Tells the first borrower that a process could not be started, if it needs one of that schema. Returns whether it does.
+---@param schema string
+---@param err any
+---@return boolean
+function Processes:refuse_first(schema, err)
+  local borrower = self:first_in_line()
+  if not borrower or borrower.schema ~= schema then return false end
+  self:serve_first { error = err }
   return true
 end
 
---- Does what makes a process ready, off any caller's path.
+--- Does what makes a process ready, in the background.
 ---@param slot luagent.Slot
----@param work function
+---@param work fun() Raises if the process is of no use.
 function Processes:prepare(slot, work)
-  slot.state = "coming"
-  self:chore(function()
-    local ok, err = pcall(work, slot.session)
+  slot.state = "preparing"
+  self:in_background(task.later, function()
+    local ok, err = pcall(work)
     if self.closed then return end
-    slot.state, slot.idle_since = "idle", core.now()
+    slot.state = "idle"
+    slot.idle_since = core.now()
     if not ok or #self.slots > self.size then self:retire(slot) end
-    if not ok and slot.jobs == 0 then self:serve(slot.kind, nil, err) end
-    -- With nobody waiting, this has the CLI gather now what its next prompt needs. It calls no model. What it gathers
-    -- from a project would be out of date by then.
-    local is_idle = ok and not (self.line[self.line.first] or slot.session.deck or slot.session.closing)
-    if is_idle and not reset.reads_project(slot.session) then
-      slot.session.connection:send_request { subtype = "get_context_usage", detail = "summary" }
-    end
-    task.notify(self.idled)
+    local failed_to_start = not ok and slot.session.conversations == 0
+    if failed_to_start then self:refuse_first(slot.schema, err) end
+    if ok and not self:first_in_line() then slot.session:warm_up() end
+    task.notify(self.became_idle)
     self:dispatch()
   end)
 end
 
---- Raises if the options cannot start a CLI.
----@param kind string
-function Processes:start(kind)
+--- Starts a process. Raises if the options cannot start one.
+---@param schema string
+---@return luagent.Slot
+function Processes:start(schema)
   local options = tables.merge(self.options)
-  if kind ~= "" then
-    options.output_schema, options.output_format = json.decode(kind), nil
+  if schema ~= "" then
+    options.output_schema = json.decode(schema)
+    options.output_format = nil
   end
-  local started_at = core.now()
-  local session = sessions.start(options, self.session_settings)
-  local slot = { kind = kind, session = session, jobs = 0, started_at = started_at }
-  session.on_retry = self.on_retry
+  local slot = { schema = schema, started_at = core.now() }
+  slot.session = reuse.start(options, self.session_settings)
   self.started = self.started + 1
   table.insert(self.slots, slot)
-  self:prepare(slot, session.wait_ready)
+  self:prepare(slot, function() slot.session:wait_ready() end)
+  return slot
 end
 
----@param state string
----@param test fun(slot: luagent.Slot): any
+--- The first process that is in a state, and of a schema if one is given.
+---@param state "preparing"|"idle"
+---@param schema? string
+---@param except? table<luagent.Slot, true>
 ---@return luagent.Slot?
-function Processes:find(state, test)
+function Processes:find(state, schema, except)
   for _, slot in ipairs(self.slots) do
-    if slot.state == state and test(slot) then return slot end
+    local fits = slot.state == state and (not schema or slot.schema == schema)
+    if fits and not (except and except[slot]) then return slot end
   end
 end
 
---- Hands idle processes to those who wait, in order, and starts the ones that they will need.
-function Processes:dispatch()
-  local line = self.line
-  for _, slot in ipairs(self.slots) do
-    if slot.state == "idle" and slot.session.connection.failure then self:retire(slot) end
-  end
-  while line[line.first] do
-    local waiter = line[line.first]
-    local slot = not waiter.gone and self:find("idle", function(each) return each.kind == waiter.kind end) or nil
-    if not (slot or waiter.gone) then break end
+--- Lends idle processes to those who wait, in order, until one finds none that it can use.
+function Processes:lend_idle()
+  local borrower = self:first_in_line()
+  while borrower do
+    local slot = not borrower.has_left and self:find("idle", borrower.schema) or nil
+    if not slot and not borrower.has_left then return end
     if slot then slot.state = "lent" end
-    self:serve(waiter.kind, slot)
-  end
-
-  local promised = {}
-  for at = line.first, math.min(line.last, line.first + self.size - 1) do
-    local kind = line[at].kind
-    local function fits(slot) return slot.kind == kind and not promised[slot] end
-    local slot = self:find("coming", fits) or self:find("idle", fits)
-    local spare = not slot
-      and #self.slots >= self.size
-      and self:find("idle", function(other) return not promised[other] end)
-    if spare then self:retire(spare) end
-    if not slot and #self.slots < self.size then
-      local ok, err = pcall(self.start, self, kind)
-      if not ok then return self:serve(kind, nil, err) and self:dispatch() end
-      slot = self.slots[#self.slots]
-    end
-    promised[slot or false] = true
+    self:serve_first { slot = slot }
+    borrower = self:first_in_line()
   end
 end
 
---- Makes room for one more process. Returns the function that takes it back.
+--- Starts the processes that the next borrowers will need. If the pool is full, an idle process of another schema makes
+--- room. Returns the schema and the error of one that could not be started.
+---@return string?, any
+function Processes:start_needed()
+  local line = self.line
+  local spoken_for = {}
+  for position = line.first, math.min(line.last, line.first + self.size - 1) do
+    local schema = line[position].schema
+    local slot = self:find("preparing", schema, spoken_for) or self:find("idle", schema, spoken_for)
+    if not slot and #self.slots >= self.size then
+      local spare = self:find("idle", nil, spoken_for)
+      if spare then self:retire(spare) end
+    end
+    if not slot and #self.slots < self.size then
+      local ok, started = pcall(self.start, self, schema)
+      if not ok then return schema, started end
+      slot = started
+    end
+    if slot then spoken_for[slot] = true end
+  end
+end
+
+--- Brings processes and borrowers together. It is called whenever either has changed.
+function Processes:dispatch()
+  if self.closed then return end
+  for _, slot in ipairs(self.slots) do
+    if slot.state == "idle" and slot.session:has_failed() then self:retire(slot) end
+  end
+  self:lend_idle()
+  local failed_schema, err = self:start_needed()
+  if failed_schema and self:refuse_first(failed_schema, err) then return self:dispatch() end
+end
+
+--- Makes room for one more process. Returns the function that takes the room back, which may be called more than once.
 ---@return fun()
 function Processes:widen()
   if self.size >= 2 * self.settings.size + MOST_EXTRA then
-    errors.raise(
-      "limit",
-      "too many of the pool's jobs are begun from within others, or by a task that has not read the last"
-    )
+    errors.raise("limit", "too many of the pool's jobs are begun from within others, or by a task that has not read the last")
   end
-  local step = 1
-  self.size = self.size + step
+  self.size = self.size + 1
+  local is_taken_back = false
   return function()
-    self.size, step = self.size - step, 0
-    local spare = not self.closed and #self.slots > self.size and self:find("idle", function() return true end)
+    if not is_taken_back then self.size = self.size - 1 end
+    is_taken_back = true
+    local spare = not self.closed and #self.slots > self.size and self:find "idle"
     if spare then self:retire(spare) end
   end
 end
 
---- Waits for a process that is ready and clean.
----@param kind string
----@param first? boolean Ahead of all others who wait.
+--- Whether a task is a callback of one of the jobs that are running.
+---@param some_task luagent.Task
+---@return boolean
+function Processes:has_callback(some_task)
+  for _, slot in ipairs(self.slots) do
+    if slot.state == "lent" and slot.session:is_waiting_for(some_task) then return true end
+  end
+  return false
+end
+
+--- Takes back a process that was lent and not used.
+---@param slot luagent.Slot
+function Processes:put_back(slot)
+  slot.state = "idle"
+  self:dispatch()
+end
+
+--- Waits for a process that is ready and clean. Raises if none can be started, or the pool closes.
+---@param request { schema: string, goes_first?: boolean }
 ---@return luagent.Slot
-function Processes:borrow(kind, first)
-  local waiter, line = { kind = kind, served = {} }, self.line
+function Processes:borrow(request)
+  local borrower = { schema = request.schema, served = {} }
   local _ <close> = task.defer(function()
-    if waiter.gone or self.closed then return end
-    waiter.gone = true
-    if waiter.slot then waiter.slot.state = "idle" end
+    local was_cancelled = not borrower.has_left
+    if not was_cancelled then return end
+    borrower.has_left = true
+    if borrower.slot then borrower.slot.state = "idle" end
     self:dispatch()
   end)
-  if first then
-    line.first, line[line.first - 1] = line.first - 1, waiter
+
+  local line = self.line
+  if request.goes_first then
+    line.first = line.first - 1
+    line[line.first] = borrower
   else
-    line.last, line[line.last + 1] = line.last + 1, waiter
+    line.last = line.last + 1
+    line[line.last] = borrower
   end
-  if not self.closed then self:dispatch() end
-  while not (waiter.slot or waiter.error or self.closed) do
-    task.wait(waiter.served)
+  self:dispatch()
+  while not (borrower.slot or borrower.error or self.closed) do
+    task.wait(borrower.served)
   end
-  waiter.gone = true
-  if self.closed or waiter.error then error(waiter.error or errors.new("cancelled", "the pool is closed"), 0) end
-  return waiter.slot
+  borrower.has_left = true
+  if borrower.error then error(borrower.error, 0) end
+  if self.closed then errors.raise("cancelled", "the pool is closed") end
+  return borrower.slot
 end
 
+--- Takes a process back after its job. It is cleared if it can be, and otherwise replaced.
 ---@param slot luagent.Slot
----@param most_mb number
----@return boolean
-local function has_grown(slot, most_mb)
-  return slot.session.pid ~= nil and core.resident(slot.session.pid) > most_mb * (1 << 20)
-end
-
---- Takes a process back. It is cleared if its job left it clean, and otherwise replaced.
----@param slot luagent.Slot
----@param job { left_clean: boolean, prompt_uuid?: string }
-function Processes:give_back(slot, job)
-  slot.jobs = slot.jobs + 1
-  slot.last_id = slot.session.id
+---@param stream luagent.Stream The job's.
+function Processes:give_back(slot, stream)
+  local session = slot.session
+  session:end_conversation()
   if self.closed then return end
-  if job.left_clean and #self.slots <= self.size and not has_grown(slot, self.settings.max_memory_mb) then
-    return self:prepare(slot, function(session)
-      reset.clear(session, job.prompt_uuid)
-      session.job = nil
-    end)
+  local has_room = #self.slots <= self.size
+  if has_room and session:can_be_cleared_after(stream) and session:resident_mb() <= self.settings.max_memory_mb then
+    return self:prepare(slot, function() session:clear(stream.uuid) end)
   end
   self:retire(slot)
   self:dispatch()
-  if #self.slots < self.settings.size then pcall(self.start, self, slot.kind) end
+  -- If this start fails, the next borrower's own will, and tell it why.
+  if #self.slots < self.settings.size then pcall(self.start, self, slot.schema) end
 end
 
-function Processes:retire_idle()
-  while true do
-    local soonest
-    for _, slot in ipairs(self.slots) do
-      local due = slot.state == "idle" and slot.idle_since + self.settings.idle_timeout
-      if due and due <= core.now() then
-        self:retire(slot)
-      elseif due then
-        soonest = math.min(soonest or due, due)
-      end
+--- Retires the processes that have been idle for too long. Returns when the next one is due.
+---@return number?
+function Processes:retire_overdue()
+  local soonest
+  for _, slot in ipairs(self.slots) do
+    local due = slot.state == "idle" and slot.idle_since + self.settings.idle_timeout
+    if due and due <= core.now() then
+      self:retire(slot)
+    elseif due then
+      soonest = math.min(soonest or due, due)
     end
-    if soonest then
-      task.sleep(soonest - core.now())
+  end
+  return soonest
+end
+
+function Processes:watch_idle()
+  while true do
+    local next_due = self:retire_overdue()
+    if next_due then
+      task.sleep(next_due - core.now())
     else
-      task.wait(self.idled)
+      task.wait(self.became_idle)
     end
   end
 end
 
 function Processes:close()
   self.closed = true
-  for at = self.line.first, self.line.last do
-    task.notify(self.line[at].served)
+  for position = self.line.first, self.line.last do
+    task.notify(self.line[position].served)
   end
-  for chore in pairs(self.chores) do
-    chore:cancel()
+  for each in pairs(self.background) do
+    each:cancel()
   end
   for _, slot in ipairs(self.slots) do
     self:retire(slot)
   end
-  while next(self.chores) do
-    task.shield(next(self.chores).join, (next(self.chores)))
+  while next(self.background) do
+    local each = next(self.background)
+    task.shield(each.join, each)
   end
 end
 
 ---@param options luagent.Options Already resolved.
 ---@param settings luagent.PoolSettings With its defaults.
----@param session_settings luagent.SessionSettings
+---@param session_settings table
 ---@return luagent.Processes
 function M.new(options, settings, session_settings)
-  local fields = {
-    session_settings = session_settings,
+  local self = setmetatable({
     options = options,
     settings = settings,
+    session_settings = session_settings,
     slots = {},
-    line = { first = 1, last = 0 },
-    chores = {},
-    idled = {},
-    started = 0,
     size = settings.size,
-  }
-  local self = setmetatable(tables.merge(fields, { origin = task.current().origin }), Processes)
-  self:chore(function() self:retire_idle() end)
+    started = 0,
+    line = { first = 1, last = 0 },
+    background = {},
+    became_idle = {},
+    origin = task.current().origin,
+  }, Processes)
+  self:in_background(task.later, self.watch_idle, self)
   return self
 end
 

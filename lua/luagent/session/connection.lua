@@ -22,7 +22,7 @@ local M = {}
 ---@field failure luagent.Error|false Why nothing more can be done.
 ---@field exited? boolean
 ---@field asker? luagent.Task The one that sent its running query.
----@field in_line table<luagent.Task, true> Those that wait for a query which is queued behind that one.
+---@field in_line table<luagent.Task, true> Those that wait for a query which is in line behind that one.
 local Connection = {}
 Connection.__index = Connection
 
@@ -38,7 +38,7 @@ local function serve(self, id, frame)
 end
 
 ---@param call luagent.Task|{ connection: luagent.Connection, id: integer }
-local function served(call)
+local function on_served(call)
   local self = call.connection
   self.calls[call.id] = nil
   if call.ok or call.cancelled or self.failure then return end
@@ -56,13 +56,14 @@ end
 function handlers.request(self, id, frame)
   if not frame then return self.native:respond(id, false, self.owner.refusal "the request cannot be read") end
   if self.failure then return end
-  -- With room for all that it will hold, as one is made for every callback.
+  -- `holds_up` marks the task as one that this connection's peer is waiting for. The members that are nil or 0 make room
+  -- for all that a task will hold, as one is made for every callback.
   task.start({
     connection = self,
     holds_up = self,
     id = id,
     origin = self.owner.origin,
-    on_done = served,
+    on_done = on_served,
     co = nil,
     shield = 0,
     watchers = 0,
@@ -129,6 +130,18 @@ function Connection:fail(err)
   task.notify(self.changed)
 end
 
+--- Raises why the connection is of no more use, if it is not.
+function Connection:raise_failure()
+  if self.failure then error(self.failure, 0) end
+end
+
+--- Whether the CLI is running subagents or shells in the background.
+---@return boolean
+function Connection:has_background_tasks() return self.native:background_tasks() > 0 end
+
+---@return boolean
+function Connection:has_had_background_tasks() return self.native:had_background_tasks() end
+
 --- Ends it after a failure of our own, which most likely is for want of memory.
 ---@param err any
 function Connection:abort(err)
@@ -141,13 +154,14 @@ function Connection:drain()
   local native, events = self.native, self.owner.events
   while self.native do
     local name, id, value = native:event()
-    -- A request is news to nobody but the task that serves it.
-    if name ~= "request" and (name or id) then task.notify(self.changed) end
     if not name then
-      local model_replied = value
+      local has_new_messages, model_replied = id, value
+      if has_new_messages then task.notify(self.changed) end
       if model_replied and events.model_replied then events.model_replied() end
       return
     end
+    -- A request is news to nobody but the task that serves it.
+    if name ~= "request" then task.notify(self.changed) end
     if handlers[name] then handlers[name](self, id, value) end
     if events[name] then events[name](id, value) end
   end
@@ -182,13 +196,20 @@ function M.open(settings, owner)
   return self
 end
 
---- Sends a request. Returns its id, for `reply`; otherwise the reply is dropped.
+--- Sends a request whose reply is dropped.
 ---@param request table
----@param awaited? boolean
----@return integer?
-function Connection:send_request(request, awaited)
-  local id = not self.failure and self.native:request(request) or nil
-  if id and awaited then self.replies[id] = true end
+---@return integer? id None if the connection has ended.
+function Connection:send_request(request)
+  if self.failure then return nil end
+  return (self.native:request(request))
+end
+
+--- Sends a request, and keeps its reply for `reply`.
+---@param request table
+---@return integer? id None if the connection has ended.
+function Connection:ask(request)
+  local id = self:send_request(request)
+  if id then self.replies[id] = true end
   return id
 end
 
@@ -202,7 +223,7 @@ function Connection:reply(id, subtype)
     self.replies[id or 0] = nil
   end)
   while type(self.replies[id or 0]) ~= "table" do
-    if self.failure then error(self.failure, 0) end
+    self:raise_failure()
     task.wait(self.changed)
   end
   local reply = self.replies[id] --[[@as table]]
@@ -214,7 +235,7 @@ end
 ---@param fields? table
 ---@return table
 function Connection:request(subtype, fields)
-  return self:reply(self:send_request(tables.merge(fields, { subtype = subtype }), true), subtype)
+  return self:reply(self:ask(tables.merge(fields, { subtype = subtype })), subtype)
 end
 
 --- Stops the peer, waits until it has gone, and lets go of everything. Cannot be cancelled.
@@ -222,12 +243,8 @@ end
 function Connection:close(grace)
   if not self.native then return end
   self.native:stop(grace)
-  self:fail(
-    errors.new(
-      "cancelled",
-      "the session is closed (a script's closes with the task that made it, unless it is detached)"
-    )
-  )
+  local why = "the session is closed (a script's closes with the task that made it, unless it is detached)"
+  self:fail(errors.new("cancelled", why))
   while not self.exited do
     task.shield(task.wait, self.changed)
   end

@@ -2,7 +2,6 @@
 --- and its copy in a session store.
 local errors = require "luagent.base.errors"
 local files = require "luagent.system.files"
-local launches = require "luagent.session.launch"
 local lazy = require "luagent.base.lazy"
 local uv = require "luv"
 
@@ -15,7 +14,8 @@ local M = {}
 
 ---@class luagent.Conversation
 ---@field options luagent.Options
----@field exclusive boolean Whether it takes holds. A pool's conversations are new, and end with their jobs.
+---@field exclusive boolean Whether it takes holds. A conversation that is new, and ends with its only query, needs none.
+---@field config_folder string The CLI's.
 ---@field is_local boolean Whether the CLI keeps its transcript on this machine.
 ---@field mirror? luagent.Mirror
 ---@field hold? luagent.Hold On the CLI's own transcript.
@@ -27,10 +27,11 @@ local Conversation = {}
 Conversation.__index = Conversation
 
 ---@param options luagent.Options Already resolved.
----@param settings { exclusive: boolean }
+---@param settings { exclusive: boolean, config_folder: string }
 ---@return luagent.Conversation
 function M.new(options, settings)
   local self = setmetatable({ options = options, exclusive = settings.exclusive }, Conversation)
+  self.config_folder = settings.config_folder
   self.is_local = not (options.command or options.replay)
   if options.session_store and not options.replay then self.mirror = mirrors.new(options.session_store, settings) end
   return self
@@ -47,7 +48,7 @@ end
 ---@return luagent.FolderStore
 function Conversation:local_store()
   if not self.cli_store then
-    local config_folder = files.absolute(launches.config_folder(self.options), self:folder())
+    local config_folder = files.absolute(self.config_folder, self:folder())
     self.cli_store = folder_stores.new(config_folder .. "/projects")
   end
   return self.cli_store

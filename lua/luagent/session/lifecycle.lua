@@ -1,136 +1,99 @@
 --- The start and the end of a session.
-local cli = require "luagent.options.cli"
+local checks = require "luagent.session.start_checks"
 local errors = require "luagent.base.errors"
-local events = require "luagent.claude.hook_events"
-local log = require "luagent.base.log"
-local names = require "luagent.base.names"
 local tables = require "luagent.base.tables"
 local task = require "luagent.task"
 local verdicts = require "luagent.claude.verdict"
 
+local builtin = require "luagent.claude.tools"
+
 local M = {}
 
---- Runs the hooks of an event that the CLI does not send at a start or a close.
+--- Runs the hooks of SessionStart or SessionEnd, which the CLI does not call at a start or a close.
 ---@param session luagent.Session
 ---@param event table
 ---@return luagent.Verdict?
-local function fire(session, event)
+local function run_session_hooks(session, event)
   if not session.guard.chains[event.hook_event_name] then return nil end
   event.session_id = session.id
   event.cwd = session.conversation:folder()
   event.transcript_path = session.conversation:transcript_path(session.id)
   event.permission_mode = session.info.current_permission_mode or session.options.permission_mode
-  return (select(2, session.guard:on_hook(event, { session = session, job = session.job })))
+  local _, verdict = session.guard:on_hook(event, { session = session, job = session.job })
+  return verdict
 end
+
+---@param listing table A reply to get_hooks_listing.
+---@param event_name string
+---@return boolean
+local function has_hook(listing, event_name)
+  for _, hook in ipairs(listing.hooks or {}) do
+    if hook.event == event_name then return true end
+  end
+  return false
+end
+
+---@param options luagent.Options
+---@return boolean
+local function loads_hooks(options) return options.setting_sources[1] ~= nil or options.plugins ~= nil end
 
 --- The test of whether a PreToolUse hook from a settings file, a plugin or a skill may run beside ours.
 ---@param session luagent.Session
----@param listing table
+---@param listing table The hooks at the start.
 ---@return fun(event: table): boolean
-local function rivalry(session, listing)
-  local changeable = session.options.setting_sources[1] or session.options.plugins
+local function other_hooks_test(session, listing)
+  local may_change = loads_hooks(session.options)
   return function(event)
-    if changeable or session.altered then listing = session:request "get_hooks_listing" end
-    changeable = changeable or event.tool_name == "Skill"
-    for _, hook in ipairs(listing.hooks or {}) do
-      if hook.event == "PreToolUse" then return true end
-    end
-    return false
+    if may_change or session.has_lasting_change then listing = session:request "get_hooks_listing" end
+    -- A skill can bring hooks along.
+    if event.tool_name == builtin.SKILL then may_change = true end
+    return has_hook(listing, "PreToolUse")
   end
 end
 
---- For one mistake in some settings, the CLI drops them all, with the deny rules and what the guards need.
----@param problems? { file?: string, path?: string, message: string }[]
-local function check_settings(problems)
-  for _, problem in ipairs(problems or {}) do
-    local ours = not problem.file or problem.file:find "/claude%-settings%-%x+%.json$"
-    local what = ("%s: %s"):format((problem.path or "") ~= "" and problem.path or "the whole", problem.message)
-    if ours then
-      errors.raise(
-        "options",
-        "the CLI refuses its settings, which are `settings`, `sandbox` and some of your own: %s",
-        what
-      )
-    end
-    if problem.file:find "/settings[.%l]*%.json$" then
-      errors.raise("options", "the CLI would ignore %s, with its deny rules: %s", problem.file, what)
-    end
-    log.warn("the CLI cannot use all of %s: %s", problem.file, what)
-  end
-end
-
---- With a name that it does not know, the CLI runs its default agent, which has every tool.
----@param name? string
----@param agents? { name: string }[]
-local function check_agent(name, agents)
-  if not (name and agents and agents[1]) then return end
-  local known = tables.set(tables.map(agents, function(each) return each.name end))
-  for each in pairs(known) do
-    if each == name or each:match "[^:]*$" == name then return end
-  end
-  errors.raise("options", "there is no agent %s%s", name, names.suggest(name, known))
-end
-
---- Raises if the CLI is too old, for luagent or for a hook that guards.
+--- Runs the SessionStart hooks. Only their context and their title can reach the CLI, with the first prompt.
 ---@param session luagent.Session
----@param version? string
-local function check_version(session, version)
-  local too_old = cli.version_error(version)
-  if too_old then error(too_old, 0) end
-  for name in pairs(version and session.guard.chains or {}) do
-    local since = events[name].since
-    if since and cli.is_older(version or "", since) then
-      local message = "the %s hook could never fire: it needs Claude Code %s, and this is %s; run `claude update`"
-      errors.raise("options", message, name, since, version)
-    end
-  end
+---@param source "startup"|"resume"
+local function open_conversation(session, source)
+  local verdict = run_session_hooks(session, { hook_event_name = "SessionStart", source = source, model = session.options.model })
+  if not verdict then return end
+  local specific = { sessionTitle = (verdict.specific or {}).sessionTitle }
+  session.guard.opening = verdicts.new(tables.merge(verdict, { specific = specific }))
 end
 
+--- Sends all its requests before it waits for any reply, so that they cost one round trip.
 ---@param session luagent.Session
 local function handshake(session)
-  local connection, launch, options = session.connection, session.launch, session.options
+  local connection, guard, options = session.connection, session.guard, session.options
   local resumes = options.resume or options.continue_conversation
-  session:attach_servers(launch.servers)
-  local initialize = connection:send_request(launch.initialize, true)
-  local may_have_start_hook = session.pooled and not session.deck and (options.setting_sources[1] or options.plugins)
-  local listing = (session.guard:registration() or may_have_start_hook)
-    and connection:send_request({ subtype = "get_hooks_listing" }, true)
-  local settings = connection:send_request({ subtype = "get_settings" }, true)
-  local usage = resumes and connection:send_request({ subtype = "get_usage", skip_behaviors = true }, true)
+  local has_callbacks = guard:registration() ~= nil
+  local looks_for_start_hook = session.settings.reusable and loads_hooks(options) and not session.transport.is_repeatable
 
-  local info = connection:reply(initialize, "initialize")
-  if not options.replay then check_version(session, info.claude_code_version) end
-  for field, option in pairs(launch.confirmations) do
-    if not options.replay and (info[field] == false or info[field] == nil and option ~= "hooks") then
-      errors.raise(
-        "protocol",
-        "the CLI (version %s) did not apply %s; it may need an update",
-        info.claude_code_version or "unknown",
-        option
-      )
-    end
+  session.servers:replace(session.launch.servers)
+  local initialize_id = connection:ask(session.launch.initialize)
+  local listing_id = (has_callbacks or looks_for_start_hook) and connection:ask { subtype = "get_hooks_listing" }
+  local settings_id = connection:ask { subtype = "get_settings" }
+  local usage_id = resumes and connection:ask { subtype = "get_usage", skip_behaviors = true }
+
+  local info = connection:reply(initialize_id, "initialize")
+  if session.transport.has_cli then
+    checks.version(info.claude_code_version, guard.chains)
+    checks.confirmations(info, session.launch.confirmations)
   end
-  check_settings(connection:reply(settings, "get_settings").errors)
-  check_agent(options.agent, info.agents)
-  local hooks = listing and connection:reply(listing, "get_hooks_listing") or {}
-  if hooks.bareMode and session.guard:registration() then
+  checks.settings(connection:reply(settings_id, "get_settings").errors)
+  checks.agent(options.agent, info.agents)
+  local listing = listing_id and connection:reply(listing_id, "get_hooks_listing") or {}
+  if listing.bareMode and has_callbacks then
     errors.raise("options", "the CLI is in bare mode, which skips every hook; remove --bare or CLAUDE_CODE_SIMPLE")
   end
-  for _, hook in ipairs(hooks.hooks or {}) do
-    if may_have_start_hook and hook.event == "SessionStart" then session.has_start_hook = true end
-  end
-  if session.guard.gates then session.guard.contested = rivalry(session, hooks) end
-  if usage then session.meter:begin_with(connection:reply(usage, "get_usage").session or {}) end
+
+  session.has_start_hook = looks_for_start_hook and has_hook(listing, "SessionStart")
+  if guard.gates then guard.has_other_hooks = other_hooks_test(session, listing) end
+  if usage_id then session.meter:begin_with(connection:reply(usage_id, "get_usage").session or {}) end
   if connection.failure then return end
   connection.native:started()
-
   session.info = info
-  local opening = fire(
-    session,
-    { hook_event_name = "SessionStart", source = resumes and "resume" or "startup", model = options.model }
-  )
-  session.guard.opening = opening
-    and verdicts.new(tables.merge(opening, { specific = { sessionTitle = (opening.specific or {}).sessionTitle } }))
+  open_conversation(session, resumes and "resume" or "startup")
 end
 
 --- Greets the CLI, checks that it took what it was given, and lets the first prompt through.
@@ -138,26 +101,25 @@ end
 function M.begin(session)
   local connection = session.connection
   local ok, err = pcall(handshake, session)
+  if connection.failure then return end
   if ok then
-    session.ready = not connection.failure
-    session:send_next()
-  elseif not connection.failure then
+    session.turns:open()
+  else
     connection:fail(errors.is(err) and err or errors.new("options", errors.text(err)))
     connection.native:stop(0)
   end
   task.notify(connection.changed)
 end
 
---- What comes before the CLI's input is closed. Left alone, it would finish its work with nobody to guard it.
+--- Stops the CLI's work before its input is closed. Left alone, it would finish that work with nobody to guard it.
 ---@param session luagent.Session
 function M.finish(session)
-  local connection = session.connection
-  if session.options.replay then session.deck:finish() end
-  if session.active then session:interrupt_stream(session.active) end
-  if session.ready then fire(session, { hook_event_name = "SessionEnd", reason = "other" }) end
-  if not connection.failure and (session.active or select(2, connection.native:background())) then
-    connection:send_request { subtype = "end_session" }
-  end
+  local connection, turns = session.connection, session.turns
+  session.transport:before_close()
+  if turns.running then turns:interrupt(turns.running) end
+  if session:is_ready() then run_session_hooks(session, { hook_event_name = "SessionEnd", reason = "other" }) end
+  if connection.failure then return end
+  if turns.running or connection:has_had_background_tasks() then connection:send_request { subtype = "end_session" } end
 end
 
 return M

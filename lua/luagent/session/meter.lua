@@ -9,7 +9,8 @@ local M = {}
 
 -- A reply is priced at the end of its stream, which may be long after its first block. The meter asks again
 -- until then, at intervals that grow between these.
-local FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1
+local FIRST_PAUSE = 0.05
+local LONGEST_PAUSE = 1
 
 ---@class luagent.Meter
 ---@field connection luagent.Connection
@@ -41,11 +42,13 @@ function Meter:begin_with(usage)
 end
 
 ---@param total number
-function Meter:advance_to(total)
+---@param charge? fun(usd: number) In place of the usual one.
+function Meter:advance_to(total, charge)
   if total <= self.total then return end
   local cost = total - self.total
   self.total = total
-  self.charge(cost)
+  charge = charge or self.charge
+  charge(cost)
 end
 
 --- Asks the CLI for its total. Returns whether that has grown.
@@ -83,8 +86,9 @@ end
 
 --- Returns what was spent since the last reading.
 ---@param result table
+---@param charge? fun(usd: number) In place of the usual one.
 ---@return number
-function Meter:on_result(result)
+function Meter:on_result(result, charge)
   local is_new_conversation = self.session_id ~= nil and self.session_id ~= result.session_id
   if is_new_conversation or result.local_command == "clear" then self.total = 0 end
   local before = self.total
@@ -92,7 +96,7 @@ function Meter:on_result(result)
   self.model_usage = result.modelUsage
   self.results = self.results + 1
   self.reply_unpriced = false
-  self:advance_to(result.total_cost_usd or 0)
+  self:advance_to(result.total_cost_usd or 0, charge)
   return self.total - before
 end
 

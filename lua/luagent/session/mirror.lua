@@ -9,7 +9,9 @@ local transcripts = require "luagent.store.sessions"
 
 local M = {}
 
-local TRIES, TIMEOUT = 3, 60
+-- How often a write is tried, and for how many seconds each time.
+local TRIES = 3
+local TIMEOUT = 60
 
 ---@class luagent.Mirror
 ---@field store luagent.Store

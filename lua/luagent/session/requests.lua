@@ -6,7 +6,7 @@ local names = require "luagent.base.names"
 local tables = require "luagent.base.tables"
 local typecheck = require "luagent.base.typecheck"
 
-local launches = lazy "luagent.session.launch"
+local mcp_servers = lazy "luagent.options.mcp_servers"
 local settings = lazy "luagent.options.settings"
 
 local M = {}
@@ -98,15 +98,10 @@ local before = {}
 
 function before.mcp_set_servers(session, fields)
   typecheck.check(fields.servers, "table<string, luagent.McpServer>", "servers")
-  local ours, configs = launches.split_servers(fields.servers)
+  local ours, configs = mcp_servers.split(fields.servers)
   session:wait_ready()
-  local old = tables.merge(session.servers)
-  session:attach_servers(ours)
+  session.servers:replace(ours)
   for name, server in pairs(ours) do
-    -- To the CLI, a server of the same name is the same server.
-    if old[name] and old[name].server ~= server then
-      session.servers[name].client.notify { jsonrpc = "2.0", method = "notifications/tools/list_changed" }
-    end
     configs[name] = server:entry()
   end
   fields.servers = configs
@@ -128,20 +123,32 @@ function before.apply_flag_settings(session, fields)
   end
 end
 
+--- The fields of a request, from the arguments of its method.
+---@param spec luagent.RequestSpec
+---@param arguments table
+---@return table
+local function fields_of(spec, arguments)
+  local given_settings = arguments[#spec.args + 1]
+  local fields = tables.merge(typecheck.settings(given_settings, spec.settings or {}, spec.name .. "'s settings"))
+  for position, parameter in ipairs(spec.args) do
+    local value = arguments[position]
+    local is_left_out = value == nil and parameter.type:find "%?$"
+    if is_left_out then
+      value = json.null
+    else
+      typecheck.check(value, (parameter.type:gsub("%?$", "")), ("%s of %s"):format(parameter.name, spec.name))
+    end
+    fields[parameter.wire] = value
+  end
+  return fields
+end
+
 --- Gives a class a method for each request.
 ---@param class table
 function M.install(class)
   for _, spec in ipairs(M.list) do
     class[spec.name] = function(session, ...)
-      local fields =
-        tables.merge(typecheck.settings((select(#spec.args + 1, ...)), spec.settings or {}, spec.name .. "'s settings"))
-      for i, arg in ipairs(spec.args) do
-        local value, kind = select(i, ...), arg.type:gsub("%?$", "")
-        if value ~= nil or kind == arg.type then
-          typecheck.check(value, kind, ("%s of %s"):format(arg.name, spec.name))
-        end
-        fields[arg.wire] = value == nil and json.null or value
-      end
+      local fields = fields_of(spec, { ... })
       if before[spec.name] then before[spec.name](session, fields) end
       local reply = session:request(spec.name, fields)
       if spec.pick then return reply[spec.pick] end

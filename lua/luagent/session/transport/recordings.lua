@@ -1,56 +1,59 @@
---- Recordings: every line between the host and its CLIs, with credentials left out.
+--- Recording files, which all the sessions of a script share.
 ---
---- A file is JSON lines: a header, then { process = N, flags and cwd | sent | read | timeout | exit }.
+--- A file is JSON lines: a header, then entries. Each has `process`, the number of its CLI, and one of `flags` (with
+--- `cwd` and `session_id`; a process's first entry), `sent`, `read`, `timeout` or `exit`.
 local errors = require "luagent.base.errors"
 local files = require "luagent.system.files"
 local json = require "luagent.base.json"
-local lazy = require "luagent.base.lazy"
+local option_rules = require "luagent.options"
 local tables = require "luagent.base.tables"
 local task = require "luagent.task"
 local uv = require "luv"
-
-local option_rules = lazy "luagent.options"
-local players = lazy "luagent.session.transport.player"
-local recorders = lazy "luagent.session.transport.recorder"
 
 local M = {}
 
 local FORMAT = 1
 
----@class luagent.Tape
+---@class luagent.Recording
 ---@field path string
 ---@field key string
 ---@field file? luagent.Appender When recording.
----@field processes table[][] When replaying: the entries of each.
 ---@field count integer When recording: how many processes have been started.
----@field played table<integer, true> When replaying: which have.
----@field held? boolean It is for a whole script or spec, not for single queries.
----@field difference? luagent.Error The first way in which the script has left the recording.
-local Tape = {}
-Tape.__index = Tape
+---@field processes table[][] When replaying: the entries of each.
+---@field played table<integer, true> When replaying: the numbers of those that have been taken.
+---@field is_held? boolean It is for a whole script or spec, not for single queries.
+---@field difference? luagent.Error The first way in which the script has left it.
+local Recording = {}
+Recording.__index = Recording
 
 --- By mode and path.
----@type table<string, luagent.Tape>
-local open = {}
+---@type table<string, luagent.Recording>
+local open_recordings = {}
 
 ---@param path string
----@return table[][]
-local function read(path)
-  local next_line, processes = files.read_text(path):gmatch "[^\n]+", {}
-  local header = json.try_decode(next_line() or "")
+---@param line? string
+local function check_header(path, line)
+  local header = json.try_decode(line or "")
   local version = type(header) == "table" and header.luagent_recording
   if not version then errors.raise("options", "%s is not a recording", path) end
   if version ~= FORMAT then
     errors.raise("options", "%s has format %s, and this luagent reads %d; upgrade it", path, version, FORMAT)
   end
+end
+
+---@param path string
+---@return table[][]
+local function read_processes(path)
+  local next_line = files.read_text(path):gmatch "[^\n]+"
+  check_header(path, next_line())
+  local processes = {}
   local number = 1
   for line in next_line do
-    local entry = line:find "%S" and json.try_decode(line)
     number = number + 1
-    if line:find "%S" and (type(entry) ~= "table" or not math.type(entry.process)) then
-      errors.raise("options", "%s, line %d: the recording is damaged", path, number)
-    end
-    if entry then
+    if line:find "%S" then
+      local entry = json.try_decode(line)
+      local is_entry = type(entry) == "table" and math.type(entry.process)
+      if not is_entry then errors.raise("options", "%s, line %d: the recording is damaged", path, number) end
       processes[entry.process] = processes[entry.process] or {}
       table.insert(processes[entry.process], entry)
     end
@@ -58,39 +61,46 @@ local function read(path)
   return processes
 end
 
----@param mode "record"|"replay"
 ---@param path string
----@return luagent.Tape
-local function tape_for(mode, path)
-  local key = mode .. files.absolute(path)
-  if open[key] then return open[key] end
-  local tape = setmetatable(
-    { path = path, count = 0, played = {}, key = key, processes = mode == "replay" and read(path) or {} },
-    Tape
-  )
-  local there = mode == "record" and files.kind(path) and files.read(path) or ""
-  if there ~= "" and not there:find '^{"luagent_recording":' then
+local function refuse_other_file(path)
+  local text = files.kind(path) and files.read(path) or ""
+  if text ~= "" and not text:find '^{"luagent_recording":' then
     errors.raise("options", "%s is not a recording, and is left as it is", path)
   end
-  open[key] = tape
-  return tape
 end
 
---- Part of a process's entries, as JSON, as if they had been recorded in another folder, such as another checkout.
----@param part any
----@param was? string
+---@param mode "record"|"replay"
+---@param path string
+---@return luagent.Recording
+local function open(mode, path)
+  local key = mode .. files.absolute(path)
+  if open_recordings[key] then return open_recordings[key] end
+  local recording = setmetatable({ path = path, key = key, count = 0, played = {}, processes = {} }, Recording)
+  if mode == "replay" then
+    recording.processes = read_processes(path)
+  else
+    refuse_other_file(path)
+  end
+  open_recordings[key] = recording
+  return recording
+end
+
+--- A recorded value as JSON, as if it had been recorded in another folder, such as another checkout.
+---@param value any
+---@param recorded_cwd? string
 ---@param cwd? string
 ---@return string
-local function moved(part, was, cwd)
-  local text = json.encode(part)
-  if not (was and cwd) or was == cwd or was == "/" then return text end
-  local pattern, now = json.encode(was):sub(2, -2):gsub("%p", "%%%0") .. "%f[^%w_.-]", json.encode(cwd):sub(2, -2)
-  return (
-    text:gsub("()" .. pattern, function(at)
-      local before = text:sub(math.max(at - 2, 1), at - 1)
-      return (not before:find "[%w_.-]$" or before:find "^\\[nrt]") and now
-    end)
-  )
+local function moved(value, recorded_cwd, cwd)
+  local text = json.encode(value)
+  if not (recorded_cwd and cwd) or recorded_cwd == cwd or recorded_cwd == "/" then return text end
+  local function as_in_json(path) return json.encode(path):sub(2, -2) end
+  local whole_name = as_in_json(recorded_cwd):gsub("%p", "%%%0") .. "%f[^%w_.-]"
+  local function replacement(position)
+    local before = text:sub(math.max(position - 2, 1), position - 1)
+    local begins_a_path = not before:find "[%w_.-]$" or before:find "^\\[nrt]"
+    return begins_a_path and as_in_json(cwd)
+  end
+  return (text:gsub("()" .. whole_name, replacement))
 end
 
 ---@param entries table[]
@@ -103,8 +113,8 @@ local function first_prompt(entries, cwd)
 end
 
 --- Raises if the script has left the recording, even where it caught that error; or has not used all of it.
-function Tape:close()
-  open[self.key] = nil
+function Recording:close()
+  open_recordings[self.key] = nil
   if self.file then return self.file:close() end
   if self.difference then error(self.difference, 0) end
   for number, entries in ipairs(self.processes) do
@@ -114,87 +124,99 @@ function Tape:close()
   end
 end
 
---- The entries of the process to play: the next that began with this prompt, or else the next. Tasks that run side by
+--- The number of the process to play: the next that began with this prompt, or else the next. Tasks that run side by
 --- side reach their queries in another order when nothing takes time.
 ---@param prompt? string As JSON.
 ---@param cwd? string
----@return table[]
-function Tape:take(prompt, cwd)
-  local fresh, alike, again
+---@return integer?
+function Recording:choose(prompt, cwd)
+  local first_unplayed, unplayed_match, played_match
   for number, entries in ipairs(self.processes) do
-    local matches = prompt and first_prompt(entries, cwd) == prompt and number or nil
+    local match = prompt and first_prompt(entries, cwd) == prompt and number or nil
     if self.played[number] then
-      again = again or matches
+      played_match = played_match or match
     else
-      fresh, alike = fresh or number, alike or matches
+      first_unplayed = first_unplayed or number
+      unplayed_match = unplayed_match or match
     end
   end
-  if not (fresh or self.held) then
-    self.played, fresh = {}, 1
+  if self.is_held then return unplayed_match or first_unplayed end
+
+  -- Single queries may play the same recording any number of times.
+  if not first_unplayed then
+    self.played = {}
+    first_unplayed = 1
   end
-  local number = alike or not self.held and again or fresh or 0
-  self.played[number] = true
-  local entries = self.processes[number]
-    or errors.raise("replay", "the script starts more conversations than %s has", self.path)
-  return entries[1].cwd == cwd and entries or json.decode(moved(entries, entries[1].cwd, cwd))
+  return unplayed_match or played_match or first_unplayed
 end
 
 --- The flags and variables that say what was asked for, without what differs from run to run or by the user's settings.
----@param session luagent.Session
+---@param request luagent.TransportRequest
 ---@return string[]
-local function flags_of(session)
-  local vars = session.launch.vars
-  local chosen = tables.map(tables.keys(vars), function(name)
-    local ours = vars[name] and name:find "^CLAUDE_CODE_" and (session.options.env or {})[name] == nil
-    return ours and name .. "=" .. vars[name] or nil
-  end)
-  local resumed = session.options.resume
-  return json.array(tables.map(tables.join(session.launch.flags, chosen), function(flag)
-    if session.conversation.is_latest and flag == ("--resume=%s"):format(resumed) then return "--continue" end
+function M.flags_of(request)
+  local options, launch = request.options, request.launch
+  local flags = json.array()
+  for _, flag in ipairs(launch.flags) do
     local varies = flag:find "^%-%-session%-id=" or flag:find "^%-%-initialize%-fields=" or flag == "--await-initialize"
-    return not varies and session:redactor():text(flag) or nil
-  end))
+    if request.continues_latest and flag == ("--resume=%s"):format(options.resume) then
+      table.insert(flags, "--continue")
+    elseif not varies then
+      table.insert(flags, request.redactor():text(flag))
+    end
+  end
+  for _, name in ipairs(tables.keys(launch.vars)) do
+    local is_ours = launch.vars[name] and name:find "^CLAUDE_CODE_" and (options.env or {})[name] == nil
+    if is_ours then table.insert(flags, request.redactor():text(name .. "=" .. launch.vars[name])) end
+  end
+  return flags
 end
 
---- What a session's lines are told to, or come from.
----@class luagent.Deck
----@field line fun(self: luagent.Deck, line: string, outgoing: boolean)
----@field exited fun(self: luagent.Deck, code: integer, signal: integer, stderr: string)
----@field timed_out fun(self: luagent.Deck, which: string)
----@field omit fun(self: luagent.Deck, request_id: integer) Leaves a request of ours, and its reply, out of a recording.
----@field finish fun(self: luagent.Deck, anything?: boolean)
+--- Takes the recorded process that a session is to replay.
+---@param request luagent.TransportRequest
+---@return luagent.Recording, table[] entries
+function M.take_process(request)
+  local recording = open("replay", request.options.replay --[[@as string]])
+  local cwd = uv.fs_realpath(request.options.cwd or ".")
+  local frame = request.first_prompt
+  local prompt = frame and json.encode(request.redactor():strings(json.copy(frame.message)))
+  local number = recording:choose(prompt, cwd) or 0
+  local entries = recording.processes[number]
+  if not entries then errors.raise("replay", "the script starts more conversations than %s has", recording.path) end
+  recording.played[number] = true
+  if entries[1].cwd ~= cwd then entries = json.decode(moved(entries, entries[1].cwd, cwd)) end
+  return recording, entries
+end
 
----@param session luagent.Session
----@param first? table The frame of its first prompt, if that is known.
----@return luagent.Deck
-function M.deck(session, first)
-  local options = session.options
-  local tape = tape_for(options.replay and "replay" or "record", options.replay or options.record --[[@as string]])
-  local cwd = uv.fs_realpath(options.cwd or ".")
-  if options.replay then
-    local entries = tape:take(first and json.encode(session:redactor():strings(json.copy(first.message))), cwd)
-    return players(tape, session, entries, flags_of(session))
+--- Adds a process to the recording of the `record` option. Returns the function that writes its entries.
+---@param request luagent.TransportRequest
+---@return fun(entry: table)
+function M.begin_process(request)
+  local recording = open("record", request.options.record --[[@as string]])
+  -- The file is replaced only now, so a script that never starts a CLI leaves the last recording alone.
+  if not recording.file then
+    files.write(recording.path, json.encode { luagent_recording = FORMAT } .. "\n", files.PRIVATE_FILE)
+    recording.file = files.appender(recording.path)
   end
-  tape.count = tape.count + 1
-  local number = tape.count
-  if not tape.file then -- only now, so that a script that never starts a CLI leaves the last recording alone
-    files.write(tape.path, json.encode { luagent_recording = FORMAT } .. "\n", files.PRIVATE_FILE)
-    tape.file = files.appender(tape.path)
+  recording.count = recording.count + 1
+  local number = recording.count
+  local function write(entry)
+    local is_open = recording.file.fd ~= nil
+    if is_open then recording.file:add(json.encode(tables.merge(entry, { process = number })) .. "\n") end
   end
-  local function keep(entry)
-    return tape.file.fd and tape.file:add(json.encode(tables.merge(entry, { process = number })) .. "\n")
-  end
-  keep { flags = flags_of(session), session_id = session.id, cwd = cwd }
-  return recorders.new(keep, session:redactor())
+  local cwd = uv.fs_realpath(request.options.cwd or ".")
+  write { flags = M.flags_of(request), session_id = request.launch.session_id, cwd = cwd }
+  return write
 end
 
 --- Opens a recording until the current task ends, which then fails if a replay has differed.
 ---@param record? string
 ---@param replay? string
 function M.hold(record, replay)
-  local tape = tape_for(replay and "replay" or "record", replay or record --[[@as string]])
-  tape.held, tape.played, tape.difference = true, {}, nil
-  task.own(tape)
+  local recording = replay and open("replay", replay) or open("record", record --[[@as string]])
+  recording.is_held = true
+  recording.played = {}
+  recording.difference = nil
+  task.own(recording)
 end
 
 --- Has every query from now on be recorded, or replayed.
@@ -202,8 +224,8 @@ end
 ---@param replay? string
 function M.install(record, replay)
   M.hold(record, replay)
-  local ambient = option_rules.ambient
-  ambient.record, ambient.replay = record, replay
+  option_rules.ambient.record = record
+  option_rules.ambient.replay = replay
 end
 
 return M

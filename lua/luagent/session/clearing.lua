@@ -1,25 +1,23 @@
---- Makes a session's next request equal that of a fresh process.
+--- Ends a session's conversation so that nothing of it, and no trace of its ending, is in the next request.
 local core = require "luagent.core"
 local errors = require "luagent.base.errors"
 local format = require "luagent.store.format"
 local prompts = require "luagent.claude.prompt"
 local task = require "luagent.task"
-local uv = require "luv"
 local worktrees = require "luagent.system.worktrees"
 
 local M = {}
 
 -- How often, and how far apart in seconds, a new transcript is looked for.
-local TRANSCRIPT_TRIES, TRANSCRIPT_PAUSE = 50, 0.01
-
-local BRANCH_POLL_SECONDS = 1.3
+local TRANSCRIPT_TRIES = 50
+local TRANSCRIPT_PAUSE = 0.01
 
 --- Takes a user message, and all after it, out of the conversation.
 ---@param session luagent.Session
 ---@param uuid string
 ---@return table reply
 local function rewind(session, uuid)
-  local reply = session:housekeep("rewind_conversation", { target_message_uuid = uuid }) or {}
+  local reply = session:own_request("rewind_conversation", { target_message_uuid = uuid }) or {}
   if reply.rewound == false then errors.raise("protocol", "the CLI did not rewind its conversation") end
   return reply
 end
@@ -45,7 +43,7 @@ end
 local function remove_trace_of_clear(session, command_uuid)
   -- A recording must have the same processes whatever the CLI, and one rewind alone is worse than none.
   local may_not_finish = session.options.persist_session == false or not session.conversation.is_local
-  if session.deck and may_not_finish then return end
+  if session.transport.is_repeatable and may_not_finish then return end
   local reply = rewind(session, command_uuid)
   if not reply.rewound then return end
   local kept = reply.lastKeptUuids
@@ -69,50 +67,48 @@ end
 ---@return boolean
 local function has_only_messages(session)
   local options = session.options
+  if options.persist_session ~= false or session.transport.is_repeatable then return false end
   local has_tools = not options.tools or next(options.tools) or options.mcp_servers
   local loads_more = M.reads_project(session) or options.plugins or options.settings
-  local counts_cost = options.max_budget_usd or options.run_budget_usd -- the CLI resets its count only at /clear
-  return options.persist_session == false
-    and not (has_tools or loads_more or counts_cost or session.guard:registration() or session.deck)
+  local has_hooks = session.guard:registration()
+  -- Only /clear resets the CLI's count of what has been spent.
+  local has_budget = options.max_budget_usd or options.run_budget_usd
+  return not (has_tools or loads_more or has_hooks or has_budget)
+end
+
+--- Returns whether it worked.
+---@param session luagent.Session
+---@param prompt_uuid? string
+---@return boolean
+local function clear_by_rewinding(session, prompt_uuid)
+  if not (prompt_uuid and has_only_messages(session)) then return false end
+  local ok, reply = pcall(rewind, session, prompt_uuid)
+  return ok and reply.rewound == true
+end
+
+---@param session luagent.Session
+local function clear_by_command(session)
+  local id_before = session.id
+  local result = session:submit({ frame = prompts.frame "/clear", is_command = true }):wait()
+  local was_cleared = result.local_command == "clear" and session.id ~= id_before and not session.has_lasting_change
+  if not was_cleared then errors.raise("protocol", "the CLI was not cleared") end
+  remove_trace_of_clear(session, result.prompt_uuid)
 end
 
 --- Ends the conversation and begins a new one. Raises if the process cannot be used again.
 ---@param session luagent.Session
 ---@param prompt_uuid? string Of the conversation's only prompt.
 function M.clear(session, prompt_uuid)
-  local was_rewound = has_only_messages(session) and select(2, pcall(rewind, session, prompt_uuid)).rewound
-  session.job_alias = was_rewound and core.uuid() or nil
-  if not was_rewound then
-    local before = session.id
-    local result = session:enqueue({ frame = prompts.frame "/clear", is_command = true }):wait()
-    if result.local_command ~= "clear" or session.id == before or session.altered then
-      errors.raise("protocol", "the CLI was not cleared")
-    end
-    remove_trace_of_clear(session, result.prompt_uuid)
+  if clear_by_rewinding(session, prompt_uuid) then
+    -- A rewind is quicker than /clear, but the CLI keeps its id.
+    session.id_alias = core.uuid()
+  else
+    session.id_alias = nil
+    clear_by_command(session)
   end
   repeat
-  until not session:next_message()
-end
-
---- Waits until the CLI has seen a change of branch, which it looks for once a second.
----@param session luagent.Session
-local function await_branch(session)
-  local top = not session.options.command and worktrees.top_of(session.conversation:folder())
-  local head = top and uv.fs_stat(worktrees.git_folder(top) .. "/HEAD")
-  if not head then return end
-  local seconds, microseconds = uv.gettimeofday()
-  local age = (seconds + microseconds / 1e6) - (head.mtime.sec + head.mtime.nsec / 1e9)
-  if age >= 0 and age < BRANCH_POLL_SECONDS then task.sleep(BRANCH_POLL_SECONDS - age) end
-end
-
---- Makes a process that has been idle see the project as it is now. The CLI reads it when it starts, and at the first
---- prompt after /clear.
----@param session luagent.Session
----@param was_cleared boolean
-function M.refresh(session, was_cleared)
-  if session.deck or not M.reads_project(session) then return end
-  await_branch(session)
-  if not was_cleared then M.clear(session) end
+    local left_over = session:next_message()
+  until not left_over
 end
 
 return M
