@@ -10,12 +10,12 @@ local M = {}
 ---@field sync? fun(ledger: luagent.Ledger): number For a limit that other machines share: what all have spent. It may wait.
 
 ---@class luagent.Ledger: luagent.LedgerSettings
----@field spent number
----@field on_charge? fun(spent: number)
+---@field spent number Dollars.
+---@field on_charge? fun(spent: number) Is given the new total after each charge.
 local Ledger = {}
 Ledger.__index = Ledger
 
----@param settings? luagent.LedgerSettings
+---@param settings? luagent.LedgerSettings This table itself becomes the ledger.
 ---@return luagent.Ledger
 function M.new(settings)
   local ledger = setmetatable(settings or {}, Ledger) --[[@as luagent.Ledger]]
@@ -23,6 +23,7 @@ function M.new(settings)
   return ledger
 end
 
+--- Adds a cost to this ledger, and to each above it.
 ---@param usd number
 function Ledger:charge(usd)
   self.spent = self.spent + usd
@@ -42,11 +43,8 @@ end
 function Ledger:refusal()
   local spent = self.sync and self:sync() or self.spent
   if self.limit and spent >= self.limit then
-    return errors.new(
-      "budget",
-      ("%s has spent its budget of $%g"):format(self.owner, self.limit),
-      { owner = self.owner }
-    )
+    local message = ("%s has spent its budget of $%g"):format(self.owner, self.limit)
+    return errors.new("budget", message, { owner = self.owner })
   end
   return self.parent and self.parent:refusal()
 end
