@@ -11,7 +11,8 @@ local M = {}
 ---@type userdata
 M.null = core.null
 
---- Raises an error that names the path to any part that is not JSON. Members are sorted by name.
+--- Encodes a value as compact JSON, with the members of each object sorted by name. Raises a plain string, which
+--- names the path to it, for any part that JSON cannot hold.
 ---@type fun(value: any): string
 M.encode = core.encode
 
@@ -19,46 +20,50 @@ M.encode = core.encode
 ---@type fun(object: table): table<string, true>?
 M.nulls = core.nulls
 
---- Like `decode`, but returns nil and the reason.
+--- Like `decode`, but returns nil and the reason for text that is not JSON.
 ---@param text string
----@return any value
----@return string? problem
+---@return any value Nil if the text is not JSON.
+---@return string? problem Where it goes wrong, by line and column.
 function M.try_decode(text)
   local value, offset = core.decode(text)
   if value ~= nil then return value end
   local before = text:sub(1, offset)
-  local _, breaks = before:gsub("\n", "")
-  local column = (before:reverse():find("\n", 1, true) or #before + 1)
-  return nil, ("invalid JSON at line %d, column %d"):format(breaks + 1, column)
+  local _, line_breaks = before:gsub("\n", "")
+  -- The column is the distance back to the last line break, or to the start.
+  local column = before:reverse():find("\n", 1, true) or #before + 1
+  return nil, ("invalid JSON at line %d, column %d"):format(line_breaks + 1, column)
 end
 
+--- Decodes JSON text. Raises a plain string, which names the line and column, if the text is not JSON.
 ---@param text string
----@return any
+---@return any value
 function M.decode(text)
   local value, problem = M.try_decode(text)
   if value == nil then error(problem, 2) end
   return value
 end
 
---- Indented text. Members keep the order that they have in `like`, an earlier text of the same value.
+--- Encodes a value as JSON that is indented by two spaces. Raises as `encode` does.
 ---@param value any
----@param like? string
----@return string
+---@param like? string An earlier text of the same value. Members keep the order that they have there.
+---@return string text With no line break at its end.
 function M.pretty(value, like) return pretty(value, like) end
 
---- Marks a table as a list, which matters when it is empty.
+--- Marks a table as a list, so that it is encoded as `[]` when it is empty.
 ---@generic T: table
----@param items? T
----@return T
+---@param items? T By default, a new table.
+---@return T items The same table.
 function M.array(items) return setmetatable(items or {}, core.array_meta) end
 
---- Marks a table as an object.
+--- Marks a table as an object, so that it is not taken for a list when it is empty.
 ---@generic T: table
----@param members? T
----@return T
+---@param members? T By default, a new table.
+---@return T members The same table.
 function M.object(members)
   members = members or {}
-  return M.nulls(members) and members or setmetatable(members, core.object_meta)
+  -- The metatable of a decoded object records its null members, which a new one would lose.
+  if M.nulls(members) then return members end
+  return setmetatable(members, core.object_meta)
 end
 
 --- The JSON type that a value is encoded as; for anything else, its Lua type.
@@ -67,9 +72,11 @@ end
 function M.type(value)
   local kind = type(value)
   if kind == "table" then
-    return (rawget(value, 1) ~= nil or getmetatable(value) == core.array_meta) and "array" or "object"
+    local is_array = rawget(value, 1) ~= nil or getmetatable(value) == core.array_meta
+    return is_array and "array" or "object"
   end
-  return (value == nil or value == M.null) and "null" or kind
+  if value == nil or value == M.null then return "null" end
+  return kind
 end
 
 --- Whether a value is a list, or an empty table that nothing marks as an object.
@@ -81,8 +88,10 @@ function M.is_list(value)
   for _ in next, value do
     count = count + 1
   end
+  if count ~= #value then return false end
+  if count > 0 then return true end
   local meta = getmetatable(value)
-  return count == #value and (count > 0 or meta == nil or meta == core.array_meta)
+  return meta == nil or meta == core.array_meta
 end
 
 --- A deep copy that keeps empty lists and null members.

@@ -5,24 +5,29 @@ local texts = lazy "luagent.base.text"
 
 local M = {}
 
-local ranks = { debug = 1, info = 2, warn = 3, error = 4, off = 5 }
-local threshold = ranks[os.getenv "LUAGENT_LOG"] or ranks.warn
+local RANKS = { debug = 1, info = 2, warn = 3, error = 4, off = 5 }
+local threshold = RANKS[os.getenv "LUAGENT_LOG"] or RANKS.warn
 
+--- Where messages go. A host replaces this function.
 ---@param level string
 ---@param text string
 function M.sink(level, text) io.stderr:write("luagent: ", level, ": ", text, "\n") end
 
+--- Sets the lowest level that is written. An unknown level changes nothing.
 ---@param level string
 ---@return boolean known
 function M.set_level(level)
-  threshold = ranks[level] or threshold
-  return ranks[level] ~= nil
+  if not RANKS[level] then return false end
+  threshold = RANKS[level]
+  return true
 end
 
+--- Whether messages of a level are written.
 ---@param level string
 ---@return boolean
-function M.enabled(level) return ranks[level] >= threshold end
+function M.enabled(level) return RANKS[level] >= threshold end
 
+--- Makes the function that logs at a level. It takes the arguments of `string.format`.
 ---@param level string
 ---@return fun(format: string, ...: any)
 local function writer(level)
@@ -31,6 +36,9 @@ local function writer(level)
   end
 end
 
-M.debug, M.info, M.warn, M.error = writer "debug", writer "info", writer "warn", writer "error"
+M.debug = writer "debug"
+M.info = writer "info"
+M.warn = writer "warn"
+M.error = writer "error"
 
 return M

@@ -1,9 +1,9 @@
 --- The operations on tables that Lua's own library lacks.
 local M = {}
 
---- A new table with the members of each argument; later ones win, and nil is skipped.
----@param ... table?
----@return table
+--- Makes a new table with the members of each argument. Where several have the same key, the last wins.
+---@param ... table? A nil is skipped.
+---@return table merged A shallow copy: nested tables are shared, and not merged.
 function M.merge(...)
   local merged = {}
   for i = 1, select("#", ...) do
@@ -26,9 +26,10 @@ function M.join(...)
   return joined
 end
 
+--- Lists the keys of a table, in a fixed order.
 ---@generic K
 ---@param map table<K, any>
----@return K[] sorted
+---@return K[] keys Sorted as text, so 10 comes before 2.
 function M.keys(map)
   local keys = {}
   for key in pairs(map) do
@@ -55,6 +56,7 @@ function M.set(items)
   return set
 end
 
+--- A new list of what a function returns for each item.
 ---@generic T, U
 ---@param list T[]
 ---@param fn fun(item: T): U? Items for which it returns nil are left out.
