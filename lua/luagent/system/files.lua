@@ -6,7 +6,17 @@ local uv = require "luv"
 
 local M = {}
 
-M.PRIVATE_FILE, M.PRIVATE_FOLDER = tonumber("600", 8), tonumber("700", 8)
+--- The mode of a file that only its owner may read and write.
+M.PRIVATE_FILE = tonumber("600", 8)
+
+--- The mode of a folder that only its owner may use, for `make_folder`.
+M.PRIVATE_FOLDER = tonumber("700", 8)
+
+-- The umask narrows these.
+local DEFAULT_FILE_MODE = tonumber("666", 8)
+local DEFAULT_FOLDER_MODE = tonumber("777", 8)
+
+local BYTE_ORDER_MARK = "\xEF\xBB\xBF"
 
 --- Passes on the result of a luv or io call, or raises its failure.
 ---@generic T
@@ -18,61 +28,83 @@ function M.must(value, problem)
   return value
 end
 
+--- Reads a whole file. Raises `io` if it cannot be read.
 ---@param path string
----@return string
+---@return string data Its bytes, as they are.
 function M.read(path)
   local file <close> = M.must(io.open(path, "rb"))
   local data, problem = file:read "a"
-  return M.must(data, problem and path .. ": " .. problem)
+  if not data then errors.raise("io", "%s: %s", path, problem) end
+  return data
 end
 
---- What an editor saved as UTF-8, without the byte order mark that some add.
+--- Checks that data is UTF-8 text, and returns it without the byte order mark that some editors add.
 ---@param data string
----@param name string
+---@param name string What the error calls it.
 ---@return string
 function M.as_text(data, name)
-  local valid, position = utf8.len(data)
-  if not valid or data:find("\0", 1, true) then
-    local _, breaks = data:sub(1, position or data:find("\0", 1, true)):gsub("\n", "")
-    errors.raise("io", "%s, line %d: this is not UTF-8 text; save the file as UTF-8", name, breaks + 1)
+  local _, invalid_at = utf8.len(data)
+  local bad_byte_at = invalid_at or data:find("\0", 1, true)
+  if bad_byte_at then
+    local _, line_breaks = data:sub(1, bad_byte_at):gsub("\n", "")
+    errors.raise("io", "%s, line %d: this is not UTF-8 text; save the file as UTF-8", name, line_breaks + 1)
   end
-  return data:sub(1, 3) == "\xEF\xBB\xBF" and data:sub(4) or data
+  if data:sub(1, #BYTE_ORDER_MARK) == BYTE_ORDER_MARK then return data:sub(#BYTE_ORDER_MARK + 1) end
+  return data
 end
 
+--- Reads a whole text file. Raises `io` if it cannot be read, or is not UTF-8 text.
 ---@param path string
----@return string
+---@return string text Without a byte order mark.
 function M.read_text(path) return M.as_text(M.read(path), path) end
 
---- An empty file counts as an empty object.
+--- Reads and decodes a JSON file. Raises `io` if it cannot be read, or is not JSON.
 ---@param path string
----@return any
+---@return any value An empty object if the file is empty or blank.
 function M.read_json(path)
-  local data = M.read_text(path)
-  local value, problem = json.try_decode(data:find "%S" and data or "{}")
+  local text = M.read_text(path)
+  if not text:find "%S" then text = "{}" end
+  local value, problem = json.try_decode(text)
   if value == nil then errors.raise("io", "%s: %s", path, problem) end
   return value
 end
 
---- "file", "directory" and so on, following links; nil if there is nothing there.
+--- Says what is at a path, following links.
 ---@param path string
----@return string?
-function M.kind(path) return (uv.fs_stat(path) or {}).type end
+---@return string? kind "file", "directory" and so on; nil if there is nothing there.
+function M.kind(path)
+  local stat = uv.fs_stat(path)
+  return stat and stat.type
+end
 
+--- Makes a path absolute, without resolving links or "..". Raises `io` if it needs the working directory, and that
+--- is gone.
 ---@param path string
----@param base? string The working directory by default.
+---@param base? string The folder that a relative path starts from; by default, the working directory.
 ---@return string
-function M.absolute(path, base) return path:sub(1, 1) == "/" and path or (base or M.must(uv.cwd())) .. "/" .. path end
+function M.absolute(path, base)
+  if path:sub(1, 1) == "/" then return path end
+  base = base or M.must(uv.cwd())
+  return base .. "/" .. path
+end
 
+--- Gives the folder that a path is in, from its text alone.
 ---@param path string
----@return string
-function M.parent(path) return path:match "^(.+)/[^/]*$" or path:match "^/" or "." end
+---@return string folder "." for a name with no slash.
+function M.parent(path)
+  local folder = path:match "^(.+)/[^/]*$"
+  if folder then return folder end
+  return path:sub(1, 1) == "/" and "/" or "."
+end
 
+--- Makes a folder and any that are missing above it, unless it exists. Raises `io` if it cannot.
 ---@param path string
----@param mode? integer
+---@param mode? integer The permissions of each new folder, such as `PRIVATE_FOLDER`.
 function M.make_folder(path, mode)
   if M.kind(path) == "directory" then return end
   M.make_folder(M.parent(path), mode)
-  local made, problem = uv.fs_mkdir(path, mode or tonumber("777", 8))
+  local made, problem = uv.fs_mkdir(path, mode or DEFAULT_FOLDER_MODE)
+  -- Another process may have made it meanwhile.
   M.must(made or M.kind(path) == "directory", problem)
 end
 
@@ -83,22 +115,29 @@ function M.write_all(fd, data)
   while #data > 0 do
     local written, problem, code = uv.fs_write(fd, data, -1)
     if code == "EAGAIN" then
-      uv.sleep(1)
+      uv.sleep(1) -- a non-blocking descriptor is full; this is a millisecond
     else
-      data = data:sub(M.must(written, problem) + 1)
+      M.must(written, problem)
+      data = data:sub(written + 1)
     end
   end
 end
 
---- Replaces a file in one step, so that a crash leaves the old or the new. Keeps its mode, and links to it.
----@param path string
+--- Writes a whole file. It is replaced in one step, so that a crash leaves the old content or the new. An existing
+--- file keeps its mode, and symbolic links to it still lead to it. Raises `io` if it cannot be written.
+---@param path string Its folder must exist.
 ---@param data string
----@param mode? integer For a new file.
+---@param mode? integer The permissions of a new file.
 function M.write(path, data, mode)
   path = uv.fs_realpath(path) or path
-  local old, draft = uv.fs_stat(path), ("%s/.%s.tmp"):format(M.parent(path), core.uuid())
-  local fd, problem = uv.fs_open(draft, "wx", mode or tonumber("666", 8))
-  M.must(fd, problem and ("cannot write %s: %s"):format(path, problem:match "^[^:]*: ([^:]*)"))
+  local old = uv.fs_stat(path)
+  local draft = ("%s/.%s.tmp"):format(M.parent(path), core.uuid())
+  local fd, problem = uv.fs_open(draft, "wx", mode or DEFAULT_FILE_MODE)
+  if not fd then
+    -- luv says "CODE: reason: path", and that path is the draft's, which would mean nothing to the caller.
+    local reason = problem:match "^[^:]*: ([^:]*)"
+    errors.raise("io", "cannot write %s: %s", path, reason)
+  end
   local ok, err = pcall(function()
     if old then uv.fs_fchmod(fd, old.mode) end
     M.write_all(fd, data)
@@ -111,81 +150,97 @@ function M.write(path, data, mode)
   error(err, 0)
 end
 
+--- An open file, such as `files.lock` gives. A `<close>` variable closes it.
 ---@class luagent.Appender
----@field fd? integer
+---@field fd? integer Internal. Nil once it is closed.
 local Appender = {}
 Appender.__index = Appender
 
 --- Adds whole lines in one write, so that processes can share the file. They start on a line of their own
 --- even if a crash cut the last one off.
 ---@param lines string
+---@nodoc
 function Appender:add(lines)
   local size = M.must(uv.fs_fstat(self.fd)).size
-  local cut_off = size > 0 and uv.fs_read(self.fd, 1, size - 1) ~= "\n"
-  M.write_all(self.fd, cut_off and "\n" .. lines or lines)
+  local is_cut_off = size > 0 and uv.fs_read(self.fd, 1, size - 1) ~= "\n"
+  if is_cut_off then lines = "\n" .. lines end
+  M.write_all(self.fd, lines)
 end
 
+--- Closes the file, which releases any lock on it. Closing it again does nothing.
 function Appender:close()
   if self.fd then uv.fs_close(self.fd) end
   self.fd = nil
 end
-Appender.__close, Appender.__gc = Appender.close, Appender.close
+Appender.__close = Appender.close
+Appender.__gc = Appender.close
 
 --- Opens a file of lines to add to. A new one is private.
 ---@param path string
 ---@return luagent.Appender
-function M.appender(path) return setmetatable({ fd = M.must(uv.fs_open(path, "a+", M.PRIVATE_FILE)) }, Appender) end
+function M.appender(path)
+  local fd = M.must(uv.fs_open(path, "a+", M.PRIVATE_FILE))
+  return setmetatable({ fd = fd }, Appender)
+end
 
---- Takes a file for this process, until what is returned is closed. Nil if another process has it.
----@param path string
----@return luagent.Appender?
+--- Takes an exclusive lock on a file, without waiting. Raises `io` if the file cannot be opened.
+---@param path string The file is made if it does not exist.
+---@return luagent.Appender? lock Holds the lock until it is closed; nil if the file is locked already.
 function M.lock(path)
   local file = M.appender(path)
   if core.lock(file.fd) then return file end
   file:close()
 end
 
---- The names in a folder, with their kinds; none if it does not exist.
+--- Iterates over a folder: `for name, kind in files.entries(path)`. A folder that does not exist has no entries.
+--- Raises `io` if it cannot be read.
 ---@param path string
----@param lenient? boolean Also none if it cannot be read.
----@return fun(): string?, string?
+---@param lenient? boolean Give no entries, and no error, if it cannot be read.
+---@return fun(): string?, string? iterator Gives each name and its kind, such as "file", "directory" or "link".
 function M.entries(path, lenient)
   local scan, problem, code = uv.fs_scandir(path)
-  if code == "ENOENT" or code == "ENOTDIR" or code and lenient then
+  local is_missing = code == "ENOENT" or code == "ENOTDIR"
+  if is_missing or (lenient and not scan) then
     return function() end
   end
   M.must(scan, problem)
-  -- Read to the end at once: libuv leaks the rest of a scan that is left.
-  local found, at = {}, 0
-  for name, kind in function() return uv.fs_scandir_next(scan) end do
-    found[#found + 1] = { name, kind }
+  -- Read to the end at once: libuv leaks the rest of a scan that is abandoned.
+  local names = {}
+  local kinds = {}
+  for name, kind in uv.fs_scandir_next, scan do
+    names[#names + 1] = name
+    kinds[#names] = kind
   end
+  local index = 0
   return function()
-    at = at + 1
-    local entry = found[at] or {}
-    return entry[1], entry[2]
+    index = index + 1
+    return names[index], kinds[index]
   end
 end
 
---- Removes a file or a tree, if it is there. Follows no links.
+--- Removes a file, or a folder with all that is in it, if it is there. A link is removed, and not followed. Raises
+--- `io` if something cannot be removed.
 ---@param path string
 function M.remove(path)
   local stat = uv.fs_lstat(path)
-  if stat and stat.type == "directory" then
+  if not stat then return end
+  if stat.type == "directory" then
     for name in M.entries(path) do
       M.remove(path .. "/" .. name)
     end
     M.must(uv.fs_rmdir(path))
-  elseif stat then
+  else
     M.must(uv.fs_unlink(path))
   end
 end
 
---- A new private folder among the temporary files.
----@param label string
----@return string
+--- Makes a new private folder among the temporary files.
+---@param label string A part of its name.
+---@return string real_path
 function M.scratch_folder(label)
-  return M.must(uv.fs_realpath(M.must(uv.fs_mkdtemp(("%s/luagent-%s-XXXXXX"):format(uv.os_tmpdir(), label)))))
+  local template = ("%s/luagent-%s-XXXXXX"):format(uv.os_tmpdir(), label)
+  local folder = M.must(uv.fs_mkdtemp(template))
+  return M.must(uv.fs_realpath(folder))
 end
 
 return M

@@ -4,41 +4,61 @@ local files = require "luagent.system.files"
 local task = require "luagent.task"
 local uv = require "luv"
 
+local FILE_CHUNK_BYTES = 1 << 16
+
 ---@class luagent.Reader
 ---@field fd integer
----@field stream? any None for a file, which never keeps a reader waiting.
+---@field stream? any A luv stream. There is none for a file, which never keeps a reader waiting.
 local Reader = {}
 Reader.__index = Reader
+
+---@param fd integer
+---@return string? chunk Nil at the end.
+local function read_file(fd)
+  task.wait(nil, 0) -- lets other tasks run, and a cancellation be raised
+  local chunk = files.must(uv.fs_read(fd, FILE_CHUNK_BYTES, -1))
+  if chunk == "" then return nil end
+  return chunk
+end
+
+---@param stream any
+---@return string? chunk Nil at the end.
+local function read_stream(stream)
+  local arrived = {} ---@type luagent.Signal
+  local has_arrived = false
+  local chunk, problem
+  local _ <close> = task.defer(function() stream:read_stop() end)
+  stream:read_start(function(err, data)
+    has_arrived = true
+    chunk = data
+    problem = err
+    stream:read_stop()
+    task.notify(arrived)
+  end)
+  while not has_arrived do
+    task.wait(arrived)
+  end
+  if problem then errors.raise("io", "%s", problem) end
+  return chunk
+end
 
 --- The next bytes; nil at the end.
 ---@return string?
 function Reader:read()
-  if not self.stream then
-    task.wait(nil, 0)
-    local data = files.must(uv.fs_read(self.fd, 1 << 16, -1))
-    return data ~= "" and data or nil
-  end
-  local arrived, done, data, problem = {}, false, nil, nil
-  local _ <close> = task.defer(function() self.stream:read_stop() end)
-  self.stream:read_start(function(err, chunk)
-    done, data, problem = true, chunk, err
-    self.stream:read_stop()
-    task.notify(arrived)
-  end)
-  while not done do
-    task.wait(arrived)
-  end
-  files.must(not problem, problem)
-  return data
+  if self.stream then return read_stream(self.stream) end
+  return read_file(self.fd)
 end
 
----@param most integer Bytes; past that, a `limit` error.
+--- All the bytes up to the end.
+---@param max_bytes integer Past that, a `limit` error.
 ---@return string
-function Reader:read_all(most)
-  local chunks, size = {}, 0
-  for chunk in function() return self:read() end do
-    chunks[#chunks + 1], size = chunk, size + #chunk
-    if size > most then errors.raise("limit", "the input is over %d bytes", most) end
+function Reader:read_all(max_bytes)
+  local chunks = {}
+  local size = 0
+  for chunk in self.read, self do
+    chunks[#chunks + 1] = chunk
+    size = size + #chunk
+    if size > max_bytes then errors.raise("limit", "the input is over %d bytes", max_bytes) end
   end
   return table.concat(chunks)
 end
@@ -47,15 +67,20 @@ function Reader:__close()
   if self.stream then task.close_handle(self.stream) end
 end
 
+--- Makes a reader, to hold in a <close> variable.
 ---@param fd integer
 ---@return luagent.Reader
-return function(fd)
-  local kind, stream = uv.guess_handle(fd), nil
+local function new_reader(fd)
+  local kind = uv.guess_handle(fd)
+  local stream
   if kind == "tty" then
-    stream = files.must(uv.new_tty(fd, true))
+    local readable = true
+    stream = files.must(uv.new_tty(fd, readable))
   elseif kind == "pipe" or kind == "tcp" then
     stream = uv.new_pipe()
     files.must(stream:open(fd))
   end
   return setmetatable({ fd = fd, stream = stream }, Reader)
 end
+
+return new_reader

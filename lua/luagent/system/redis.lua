@@ -1,222 +1,286 @@
---- A Redis client that outlasts a restart of the server. A command may be sent twice, so each must bear that.
+--- A Redis client that outlasts a restart of the server. A command may be sent twice, so each must be safe to repeat.
 local core = require "luagent.core"
-local demoted = require("luagent.base.tables").set "READONLY MASTERDOWN UNBLOCKED"
 local errors = require "luagent.base.errors"
 local lazy = require "luagent.base.lazy"
 local log = require "luagent.base.log"
-local passing = require("luagent.base.tables").set "LOADING OOM BUSY READONLY MISCONF MASTERDOWN UNBLOCKED"
+local redis_url = require "luagent.system.redis_url"
+local tables = require "luagent.base.tables"
 local task = require "luagent.task"
 local uv = require "luv"
 
-local native_redis = lazy "luagent.native.redis"
+local native_connect = lazy "luagent.native.redis"
 
 local M = {}
 
--- Refusals that a server gets over.
+-- The codes of refusals that a server gets over, so the command is sent again.
+local TRANSIENT_CODES = tables.set "LOADING OOM BUSY READONLY MISCONF MASTERDOWN UNBLOCKED"
 
--- Refusals from a server that has become a replica. Its name may lead to the new primary now, so the connection is
--- not used again.
+-- The codes of refusals from a server that has become a replica. Its name may lead to the new primary by then, so the
+-- connection is not used again.
+local REPLICA_CODES = tables.set "READONLY MASTERDOWN UNBLOCKED"
 
-local CLUSTER = "it is a node of a Redis Cluster, which luagent does not support; use a single server"
-local NO_RIGHT =
+local CLUSTER_HINT = "it is a node of a Redis Cluster, which luagent does not support; use a single server"
+local ACL_HINT =
   "its ACL does not let this user do that; luagent needs scripts, streams, lists, sets and hashes on luagent:*"
 
---- What to add to a refusal, by how it starts.
-local causes = { MOVED = CLUSTER, ASK = CLUSTER, CROSSSLOT = CLUSTER, CLUSTERDOWN = CLUSTER, NOPERM = NO_RIGHT }
+-- What to add to the message of a refusal, by its code.
+local HINTS = {
+  MOVED = CLUSTER_HINT,
+  ASK = CLUSTER_HINT,
+  CROSSSLOT = CLUSTER_HINT,
+  CLUSTERDOWN = CLUSTER_HINT,
+  NOPERM = ACL_HINT,
+}
 
-local SILENCE_SECONDS, MOST_LINKS = 15, 8
+local MAX_CONNECTIONS = 8
+
+-- A connection counts as lost if it takes or gives nothing for this long.
+local SILENCE_SECONDS = 15
+
+-- The pause before a command is sent again doubles each time, up to the maximum.
+local FIRST_PAUSE_SECONDS = 0.02
+local MAX_PAUSE_SECONDS = 1
+
+-- A command warns once, when it has failed this many times.
+local FAILURES_BEFORE_WARNING = 4
+
+--- How a command ended. The value that goes with it is the reply; the server's refusal; or why the connection is lost.
+---@alias luagent.RedisOutcome "reply"|"error"|"lost"
+
+--- One connection, which serves one command at a time. It is empty while it is not open.
+---@class luagent.RedisConnection
+---@field native? any From luagent.native.redis.
+---@field poll? any The luv handle that watches its descriptor.
 
 ---@class luagent.Redis
 ---@field name string The path of its URL.
----@field where string For messages: it has no password.
+---@field where string "HOST:PORT", for messages: it has no password.
 ---@field host string
 ---@field port integer
----@field greetings string[][]
+---@field handshake string[][] The commands that each new connection sends first.
 ---@field patience number Seconds for which a lost server is waited for.
----@field spare table[] Connections that are open and unused. Each serves one command at a time.
----@field busy integer
----@field freed luagent.Signal
----@field reached? boolean
+---@field idle luagent.RedisConnection[] Connections that are open and unused.
+---@field busy integer How many connections are in use.
+---@field freed luagent.Signal Is notified when one of those is given back.
+---@field reached? boolean The server has answered at least once. One that never has is not waited for.
 ---@field lost_at? number When it was last found to be gone.
+---@field closed? boolean
 local Redis = {}
 Redis.__index = Redis
 
----@param link table
-local function drop(link)
-  if link.poll then task.close_handle(link.poll) end
-  if link.native then link.native:close() end
-  link.poll, link.native = nil, nil
+--- The first word of a refusal, such as "NOPERM".
+---@param refusal string
+---@return string
+local function code_of(refusal) return refusal:match "^%u*" end
+
+---@param connection luagent.RedisConnection
+local function disconnect(connection)
+  if connection.poll then task.close_handle(connection.poll) end
+  if connection.native then connection.native:close() end
+  connection.poll = nil
+  connection.native = nil
 end
 
----@param link table
----@param what "r"|"w"
----@return boolean ready
-local function await(link, what)
-  local signal, ready, deadline = {}, false, core.now() + SILENCE_SECONDS
-  link.poll:start(what, function()
-    ready = true
-    link.poll:stop()
-    task.notify(signal)
+--- Waits until a connection can be read or written.
+---@param connection luagent.RedisConnection
+---@param direction "r"|"w"
+---@return boolean is_ready False after SILENCE_SECONDS.
+local function wait_until_ready(connection, direction)
+  local became_ready = {} ---@type luagent.Signal
+  local is_ready = false
+  local deadline = core.now() + SILENCE_SECONDS
+  connection.poll:start(direction, function()
+    is_ready = true
+    connection.poll:stop()
+    task.notify(became_ready)
   end)
-  while not ready and core.now() < deadline do
-    task.wait(signal, deadline)
+  while not is_ready and core.now() < deadline do
+    task.wait(became_ready, deadline)
   end
-  return ready
+  return is_ready
 end
 
---- Returns "reply" or "error" and the value; or nil and why the connection is lost.
----@param link table
+--- Sends a command on an open connection, and reads the answer.
+---@param connection luagent.RedisConnection
 ---@param words (string|number)[]
----@return string?, any
-local function exchange(link, words)
-  local bytes, sent, kind = link.native:format(words), 0, "more"
-  local value
-  repeat
-    sent, value = link.native:send(bytes, sent)
-    if not sent then return nil, value end
-    if sent < #bytes and not await(link, "w") then return nil, "it takes nothing" end
-  until sent == #bytes
-  while kind == "more" do
-    if not await(link, "r") then return nil, "it does not answer" end
-    kind, value = link.native:receive()
+---@return luagent.RedisOutcome outcome
+---@return any value
+local function exchange(connection, words)
+  local bytes = connection.native:format(words)
+  local sent = 0
+  while true do
+    local total, problem = connection.native:send(bytes, sent)
+    if not total then return "lost", problem end
+    sent = total
+    if sent == #bytes then break end
+    if not wait_until_ready(connection, "w") then return "lost", "it takes nothing" end
   end
-  return kind, value
+  while true do
+    if not wait_until_ready(connection, "r") then return "lost", "it does not answer" end
+    local outcome, value = connection.native:receive()
+    if not outcome then return "lost", value end
+    if outcome ~= "more" then return outcome, value end
+  end
 end
 
----@param link table
----@return string?, any
-function Redis:connect(link)
-  local signal, problem, found = {}, nil, nil
-  uv.getaddrinfo(self.host, nil, { socktype = "stream" }, function(err, addresses)
-    problem, found = err, addresses or {}
-    task.notify(signal)
+--- Looks up a host's addresses, while other tasks go on.
+---@param host string
+---@return { addr: string }[] addresses Empty on failure.
+---@return string? problem
+local function resolve(host)
+  local resolved = {} ---@type luagent.Signal
+  local addresses, problem
+  uv.getaddrinfo(host, nil, { socktype = "stream" }, function(err, found)
+    problem = err
+    addresses = found or {}
+    task.notify(resolved)
   end)
-  while not found do
-    task.wait(signal)
+  while not addresses do
+    task.wait(resolved)
   end
-  local kind, value = nil, problem
-  for _, address in ipairs(found) do
-    drop(link)
-    link.native, value = native_redis(address.addr, self.port)
-    link.poll = link.native and uv.new_poll(value)
-    for _, words in ipairs(link.native and self.greetings or {}) do
-      kind, value = exchange(link, words)
-      if kind ~= "reply" then break end
-    end
-    if kind then break end
-  end
-  return kind, value
+  return addresses, problem
 end
 
+--- Opens a connection to one address, and sends the handshake.
+---@param connection luagent.RedisConnection
+---@param address string
+---@return luagent.RedisOutcome outcome "reply" if the connection is ready for commands.
+---@return any value
+function Redis:connect_to(connection, address)
+  local native, fd_or_problem = native_connect(address, self.port)
+  if not native then return "lost", fd_or_problem end
+  connection.native = native
+  connection.poll = uv.new_poll(fd_or_problem)
+  for _, words in ipairs(self.handshake) do
+    local outcome, value = exchange(connection, words)
+    if outcome ~= "reply" then return outcome, value end
+  end
+  return "reply"
+end
+
+--- Opens a connection to the first of the host's addresses at which a server answers.
+---@param connection luagent.RedisConnection
+---@return luagent.RedisOutcome outcome "reply" if the connection is ready for commands.
+---@return any value
+function Redis:connect(connection)
+  local addresses, problem = resolve(self.host)
+  for _, address in ipairs(addresses) do
+    disconnect(connection)
+    local outcome, value = self:connect_to(connection, address.addr)
+    if outcome ~= "lost" then return outcome, value end
+    problem = value
+  end
+  return "lost", problem
+end
+
+--- Sends a command once, on an idle connection or a new one.
 ---@param words (string|number)[]
----@return string?, any
-function Redis:try(words)
-  while self.busy == MOST_LINKS do
+---@return luagent.RedisOutcome outcome
+---@return any value
+function Redis:send_once(words)
+  while self.busy == MAX_CONNECTIONS do
     task.wait(self.freed)
   end
-  local link, value = table.remove(self.spare) or {}, nil
-  local kind = "reply" ---@type string?
-  local sound = false
+  local connection = table.remove(self.idle) or {}
+  -- This stays false if the task is cancelled midway, when a reply may still be on its way.
+  local is_reusable = false
   local _ <close> = task.defer(function()
     self.busy = self.busy - 1
-    if sound and not self.closed then
-      table.insert(self.spare, link)
+    if is_reusable and not self.closed then
+      table.insert(self.idle, connection)
     else
-      drop(link)
+      disconnect(connection)
     end
     task.notify(self.freed)
   end)
   self.busy = self.busy + 1
-  if not link.native then
-    kind, value = self:connect(link)
+
+  if not connection.native then
+    local outcome, value = self:connect(connection)
+    if outcome ~= "reply" then return outcome, value end
   end
-  if kind ~= "reply" then return kind, value end
-  kind, value = exchange(link, words)
-  sound = kind == "reply" or kind == "error" and not demoted[value:match "^%u*"]
-  return kind, value
+  local outcome, value = exchange(connection, words)
+  local is_replica = outcome == "error" and REPLICA_CODES[code_of(value)]
+  is_reusable = outcome ~= "lost" and not is_replica
+  return outcome, value
 end
 
---- Sends a command and returns the reply, in which nil is false.
+--- A refusal, with a hint if we know its likely cause.
+---@param refusal string
+---@return string
+local function explain(refusal)
+  local hint = HINTS[code_of(refusal)]
+  -- When the ACL refuses a command inside a script, the code does not show it.
+  if refusal:find "user executing the script" then hint = ACL_HINT end
+  if not hint then return refusal end
+  return ("%s (%s)"):format(refusal, hint)
+end
+
+--- Sends a command and returns the reply, in which nil is false. While the server is lost or refuses for a time, the
+--- command is sent again, for up to `patience` seconds. Raises `io` after that, and for any other refusal.
 ---@param words (string|number)[]
 ---@return any
 function Redis:call(words)
-  local since, pause = core.now(), 0.02
+  local started = core.now()
+  local pause = FIRST_PAUSE_SECONDS
+  local failures = 0
   while true do
     if self.closed then errors.raise("cancelled", "the connection to Redis is closed") end
-    local kind, value = self:try(words)
-    self.reached = self.reached or kind ~= nil
-    if kind == "reply" then return value end
-    if kind and not passing[value:match "^%u*"] then
-      local cause = value:find "user executing the script" and NO_RIGHT or causes[value:match "^%u*"]
-      errors.raise(
-        "io",
-        "Redis at %s refused %s: %s%s",
-        self.where,
-        words[1],
-        value,
-        cause and " (" .. cause .. ")" or ""
-      )
+    local outcome, value = self:send_once(words)
+    if outcome ~= "lost" then self.reached = true end
+    if outcome == "reply" then return value end
+    if outcome == "error" and not TRANSIENT_CODES[code_of(value)] then
+      errors.raise("io", "Redis at %s refused %s: %s", self.where, words[1], explain(value))
     end
-    if not self.reached or core.now() - since > self.patience then
+    if not self.reached or core.now() - started > self.patience then
       errors.raise("io", "cannot reach Redis at %s: %s", self.where, value)
     end
-    if pause > 0.1 and pause < 0.2 then log.warn("waiting for Redis at %s: %s", self.where, value) end
+
+    failures = failures + 1
+    if failures == FAILURES_BEFORE_WARNING then log.warn("waiting for Redis at %s: %s", self.where, value) end
     self.lost_at = core.now()
     task.sleep(pause)
-    pause = math.min(pause * 2, 1)
+    pause = math.min(pause * 2, MAX_PAUSE_SECONDS)
   end
 end
 
+--- Closes the idle connections at once, and each of the others when its command ends.
 function Redis:close()
   self.closed = true
-  while self.spare[1] do
-    drop(table.remove(self.spare))
+  while self.idle[1] do
+    disconnect(table.remove(self.idle))
   end
 end
 
----@param text? string
----@return string?
-local function unescape(text)
-  return text and text ~= "" and text:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end) or nil
+--- The commands that a new connection sends first. There is always one, to show that the server answers.
+---@param url luagent.RedisUrl
+---@return string[][]
+local function handshake_for(url)
+  local commands = {}
+  local password = url.password or os.getenv "LUAGENT_REDIS_PASSWORD"
+  if password and password ~= "" then
+    table.insert(commands, { "AUTH", url.user or "default", password })
+  else
+    table.insert(commands, { "PING" })
+  end
+  if url.db then table.insert(commands, { "SELECT", url.db }) end
+  return commands
 end
 
 --- A client for redis://[[USER]:PASSWORD@]HOST[:PORT]/NAME[?db=N]. It connects when it is first used.
 ---@param url string
----@param patience number
+---@param patience number Seconds for which a lost server is waited for.
 ---@return luagent.Redis
 function M.open(url, patience)
-  if tostring(url):find "^rediss:" then
-    errors.raise(
-      "options",
-      "rediss:// is not supported: reach Redis through a TLS tunnel such as stunnel, with redis://"
-    )
-  end
-  local authority, name, query = tostring(url):match "^redis://(.*)/([%w_.-]+)(%??[%w=]*)$"
-  local login, address = (authority or ""):match "^(.*)@(.*)$"
-  local host, port = (address or authority or ""):match "^%[([%x:]+)%]:?(%d*)$"
-  if not host then
-    host, port = (address or authority or ""):match "^([%w_.-]+):?(%d*)$"
-  end
-  if not host or query ~= "" and not query:find "^%?db=%d+$" or (tonumber(port) or 1) > 65535 then
-    errors.raise("options", "the Redis URL must look like redis://[[USER]:PASSWORD@]HOST[:PORT]/NAME[?db=N]")
-  end
-  if name:find "^%d+$" and query == "" then
-    errors.raise("options", "in the Redis URL, /%s would be a name, not a database: write /NAME?db=%s", name, name)
-  end
-  local user, password = (login or ""):match "^([^:]*):?(.*)$"
-  password = unescape(password) or os.getenv "LUAGENT_REDIS_PASSWORD"
-  local greetings = { password and password ~= "" and { "AUTH", unescape(user) or "default", password } or { "PING" } }
-  greetings[2] = query ~= "" and { "SELECT", query:match "%d+" } or nil
-  port = math.tointeger(tonumber(port)) or 6379
-  local where = ("%s:%d"):format(host, port)
+  local parts = redis_url.parse(url)
   return setmetatable({
-    name = name,
-    host = host,
-    port = port,
-    where = where,
-    greetings = greetings,
+    name = parts.name,
+    host = parts.host,
+    port = parts.port,
+    where = ("%s:%d"):format(parts.host, parts.port),
+    handshake = handshake_for(parts),
     patience = patience,
-    spare = {},
+    idle = {},
     busy = 0,
     freed = {},
   }, Redis)

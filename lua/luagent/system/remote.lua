@@ -14,36 +14,44 @@ M.quote = text.quote
 -- input is then the CLI's. So no variable, which may be a key, is on any command line, here or there.
 local BOOTSTRAP = [[IFS= read -r line && eval "$(printf %b "$line")"]]
 
+--- The line that BOOTSTRAP reads: a script that changes folder, sets the environment and runs the CLI.
 ---@param launch luagent.CommandLaunch
 ---@return string
-local function script(launch)
-  local steps = { launch.cwd and "cd -- " .. M.quote(launch.cwd) }
+local function launch_script(launch)
+  local steps = {}
+  if launch.cwd then steps[1] = "cd -- " .. M.quote(launch.cwd) end
   for _, name in ipairs(tables.keys(launch.env)) do
     if not name:find "^[%a_][%w_]*$" then
       errors.raise("options", "a shell cannot pass on a variable named %q", name)
     end
     local value = launch.env[name]
-    steps[#steps + 1] = value and ("export %s=%s"):format(name, M.quote(value)) or "unset " .. name
+    if value then
+      steps[#steps + 1] = ("export %s=%s"):format(name, M.quote(value))
+    else
+      steps[#steps + 1] = "unset " .. name
+    end
   end
   steps[#steps + 1] = "exec " .. table.concat(tables.map(launch.argv, M.quote), " ")
-  return (table.concat(steps, " && "):gsub("[\\\n]", { ["\\"] = "\\\\", ["\n"] = "\\n" }))
+  local script = table.concat(steps, " && ")
+  return (script:gsub("[\\\n]", { ["\\"] = "\\\\", ["\n"] = "\\n" }))
 end
 
 --- Runs the CLI through a command that takes a program and its arguments, and passes stdin on, such as
 --- `{ "docker", "exec", "-i", NAME }` or `{ "kubectl", "exec", "-i", POD, "--" }`.
----@param prefix string[]
----@return luagent.Command
+---@param prefix string[] That command, up to where the program goes.
+---@return luagent.Command command A value for the `command` option.
 function M.exec(prefix)
   typecheck.check(prefix, "string[]", "the command")
   return function(launch)
-    return tables.merge(tables.join(prefix, { "sh", "-c", BOOTSTRAP }), { stdin = script(launch) })
+    local argv = tables.join(prefix, { "sh", "-c", BOOTSTRAP })
+    return tables.merge(argv, { stdin = launch_script(launch) })
   end
 end
 
 --- Runs the CLI on another machine. ssh must be able to connect without asking anything.
----@param destination string
----@param ssh_args? string[]
----@return luagent.Command
+---@param destination string As ssh takes it, such as "user@host".
+---@param ssh_args? string[] More options for ssh, such as `{ "-p", "2222" }`.
+---@return luagent.Command command A value for the `command` option.
 function M.ssh(destination, ssh_args)
   typecheck.check(destination, "string", "the destination")
   local argv = tables.join(
@@ -51,7 +59,7 @@ function M.ssh(destination, ssh_args)
     ssh_args,
     { "--", destination, "sh -c " .. M.quote(BOOTSTRAP) }
   )
-  return function(launch) return tables.merge(argv, { stdin = script(launch) }) end
+  return function(launch) return tables.merge(argv, { stdin = launch_script(launch) }) end
 end
 
 return M

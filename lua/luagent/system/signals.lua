@@ -4,18 +4,24 @@ local task = require "luagent.task"
 local typecheck = require "luagent.base.typecheck"
 local uv = require "luv"
 
---- Calls a function, in a task, on each signal, until the value that it returns is closed. From then on that
---- signal ends the process at once.
----@param name "sigint"|"sigterm"|"sighup"|"sigwinch"|"sigusr1"|"sigusr2"
----@param callback fun()
----@return table
-return function(name, callback)
-  local signals = "'sigint'|'sigterm'|'sighup'|'sigwinch'|'sigusr1'|'sigusr2'"
-  typecheck.check(name, signals, "the signal")
-  local handle, origin = uv.new_signal(), task.current().origin
-  local function on_done(done)
-    if not done.ok and not done.cancelled then log.error("the handler of %s failed: %s", name, done.error) end
+local SIGNAL_TYPE = "'sigint'|'sigterm'|'sighup'|'sigwinch'|'sigusr1'|'sigusr2'"
+
+--- Calls a function each time that the process gets a signal, until the value that this returns is closed. From then
+--- on the signal has its default effect, which for all but `sigwinch` is to end the process at once.
+---@param name "sigint"|"sigterm"|"sighup"|"sigwinch"|"sigusr1"|"sigusr2" The signal.
+---@param callback fun() Runs in a task of its own, so it can wait. An error that it raises is logged.
+---@return table registration To hold in a `<close>` variable.
+local function on_signal(name, callback)
+  typecheck.check(name, SIGNAL_TYPE, "the signal")
+  local origin = task.current().origin
+  local function log_failure(handler)
+    if not handler.ok and not handler.cancelled then log.error("the handler of %s failed: %s", name, handler.error) end
   end
-  handle:start(name, function() task.start({ origin = origin, on_done = on_done }, task.later, callback) end)
-  return task.defer(function() return handle:is_closing() or handle:close() end)
+  local handle = uv.new_signal()
+  handle:start(name, function() task.start({ origin = origin, on_done = log_failure }, task.later, callback) end)
+  return task.defer(function()
+    if not handle:is_closing() then handle:close() end
+  end)
 end
+
+return on_signal
