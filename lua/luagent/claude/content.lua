@@ -8,46 +8,58 @@ local mime = lazy "mime"
 
 local M = {}
 
--- The formats that the API takes, by their first bytes.
-local formats = {
+-- The formats that the API takes, by a pattern of their first bytes.
+local MEDIA_TYPE_BY_SIGNATURE = {
   ["^\x89PNG\r\n"] = "image/png",
   ["^\xFF\xD8\xFF"] = "image/jpeg",
   ["^GIF8[79]a"] = "image/gif",
   ["^RIFF....WEBP"] = "image/webp",
   ["^%%PDF%-"] = "application/pdf",
 }
-local MAX_BYTES = 32 << 20
+
+local MAX_REQUEST_BYTES = 32 << 20
 
 ---@param data string
 ---@return string
 function M.base64(data) return mime.b64(data) or "" end
 
 ---@param data string
----@param name string
----@return table
-local function block(data, name)
-  for pattern, media_type in pairs(formats) do
-    if data:find(pattern) then
-      local source = { type = "base64", media_type = media_type, data = M.base64(data) }
-      return { type = media_type:find "^image" and "image" or "document", source = source }
-    end
+---@return string? media_type Nil for a format that the API does not take.
+local function media_type_of(data)
+  for signature, media_type in pairs(MEDIA_TYPE_BY_SIGNATURE) do
+    if data:find(signature) then return media_type end
   end
-  error(errors.new("options", name .. " is not a PNG, JPEG, GIF, WebP or PDF file"), 0)
+  return nil
 end
 
---- An image or a PDF file as a content block. Its contents, not its name, say which it is.
----@param path string
+---@param data string
+---@param name string What an error calls the data.
 ---@return table
+local function new_block(data, name)
+  local media_type = media_type_of(data)
+  if not media_type then errors.raise("options", "%s is not a PNG, JPEG, GIF, WebP or PDF file", name) end
+  return {
+    type = media_type == "application/pdf" and "document" or "image",
+    source = { type = "base64", media_type = media_type, data = M.base64(data) },
+  }
+end
+
+--- Reads a PNG, JPEG, GIF, WebP or PDF file as a content block, for a prompt or a tool's result. The file's contents,
+--- not its name, say which format it has. Raises `io` if the file cannot be read, `limit` if it is over 32 MiB, and
+--- `options` if it has another format.
+---@param path string
+---@return table block An `image` block, or a `document` block for a PDF.
 function M.file(path)
-  if files.must(uv.fs_stat(path)).size > MAX_BYTES then
+  local stat = files.must(uv.fs_stat(path))
+  if stat.size > MAX_REQUEST_BYTES then
     errors.raise("limit", "%s is over the 32 MiB that a request to the model can hold", path)
   end
-  return block(files.read(path), path)
+  return new_block(files.read(path), path)
 end
 
---- The same, from the bytes of an image or a PDF.
----@param data string
----@return table
-function M.bytes(data) return block(data, "the data") end
+--- Makes a content block, for a prompt or a tool's result, from an image or a PDF that is in memory.
+---@param data string The bytes of a PNG, JPEG, GIF, WebP or PDF file, not in base64.
+---@return table block An `image` block, or a `document` block for a PDF.
+function M.bytes(data) return new_block(data, "the data") end
 
 return M

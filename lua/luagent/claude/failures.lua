@@ -1,16 +1,16 @@
---- The ways in which the CLI says that a turn failed, as errors, and whose failure each one is.
+--- Turns the CLI's reports of a failed turn into errors, and tells a pool how many of its jobs an error affects.
 local errors = require "luagent.base.errors"
 
 local M = {}
 
---- Whose failure an error is, among the jobs of a pool.
+--- Which of a pool's jobs an error affects.
 ---@alias luagent.FailureScope
----| "job" # this job's own
----| "passing" # a later try may work
----| "suspect" # it may be every job's, or this one may have been singled out
----| "everyone" # certainly every job's
+---| "job" # only this job
+---| "passing" # the failure is transient, so a later try may work
+---| "suspect" # perhaps every job, or perhaps the API refuses this one alone
+---| "everyone" # certainly every job
 
---- Each value of an assistant message's `error`. A spec holds this table against the official SDK's types.
+--- The scope for each value of an assistant message's `error`. A spec compares the keys with the official SDK's types.
 ---@type table<string, luagent.FailureScope>
 M.SCOPE_BY_REASON = {
   authentication_failed = "suspect",
@@ -28,9 +28,10 @@ M.SCOPE_BY_REASON = {
   max_output_tokens = "job",
 }
 
--- The HTTP statuses that find fault with what one request holds.
-local ABOUT_THE_REQUEST = { [400] = true, [413] = true, [422] = true }
+-- The HTTP statuses that blame the contents of one request.
+local BAD_REQUEST_STATUSES = { [400] = true, [413] = true, [422] = true }
 
+-- The error kind for each subtype of result that has a kind of its own.
 local KIND_BY_SUBTYPE = {
   error_max_turns = "max_turns",
   error_max_budget_usd = "budget",
@@ -39,8 +40,9 @@ local KIND_BY_SUBTYPE = {
 
 local HOW_TO_SIGN_IN = "Run `claude auth login`, or set ANTHROPIC_API_KEY to a valid key"
 
----@param detail string
----@param status? integer
+--- The `auth` error, with advice on how to sign in.
+---@param detail string What the CLI said.
+---@param status? integer The HTTP status.
 ---@return luagent.Error
 function M.auth_error(detail, status)
   local message = ("Claude Code cannot sign in (%s). %s"):format(detail, HOW_TO_SIGN_IN)
@@ -50,8 +52,8 @@ function M.auth_error(detail, status)
   return errors.new("auth", message, { status = status, retryable = false, reason = "authentication_failed" })
 end
 
----@param status? integer
----@param reason? string
+---@param status? integer The HTTP status.
+---@param reason? string An assistant message's `error`.
 ---@return boolean
 local function is_retryable(status, reason)
   if status then return status == 408 or status == 429 or status >= 500 end
@@ -59,21 +61,24 @@ local function is_retryable(status, reason)
 end
 
 --- When a subscription's usage limit resets, in seconds since 1970, if that limit is what a message reports.
----@param report table
+---@param report table The assistant message in which the CLI reported an error of the API.
 ---@return number?
 local function reset_time(report)
-  local limit = (report.api_error_params or {}).rate_limit_info or {}
-  return limit.status == "rejected" and limit.resetsAt or nil
+  local params = report.api_error_params or {}
+  local limit = params.rate_limit_info or {}
+  if limit.status ~= "rejected" then return nil end
+  return limit.resetsAt
 end
 
 ---@param text string
----@param status? integer
----@param report table
+---@param status? integer The HTTP status.
+---@param report table The assistant message in which the CLI reported the error.
 ---@return luagent.Error
 local function api_error(text, status, report)
   local resets_at = reset_time(report)
   if resets_at then
-    text = ("%s (the usage limit resets at %s)"):format(text, os.date("!%Y-%m-%d %H:%M UTC", math.ceil(resets_at)))
+    local date = os.date("!%Y-%m-%d %H:%M UTC", math.ceil(resets_at))
+    text = ("%s (the usage limit resets at %s)"):format(text, date)
   end
   return errors.new("api", text, {
     status = status,
@@ -95,12 +100,16 @@ function M.from_result(result, report)
   if result.errors and result.errors[1] then text = table.concat(result.errors, "; ") end
 
   if status == 401 or report.error == "authentication_failed" then return M.auth_error(text, status) end
-  if KIND_BY_SUBTYPE[result.subtype] then return errors.new(KIND_BY_SUBTYPE[result.subtype], text) end
-  if status or report.error or result.terminal_reason == "api_error" then return api_error(text, status, report) end
+
+  local kind = KIND_BY_SUBTYPE[result.subtype]
+  if kind then return errors.new(kind, text) end
+
+  local is_from_api = status or report.error or result.terminal_reason == "api_error"
+  if is_from_api then return api_error(text, status, report) end
   return errors.new("execution", text)
 end
 
---- Whose failure it is when a job that has begun ends with this error.
+--- Which jobs are affected when a job that has begun ends with this error.
 ---@param err luagent.Error
 ---@return luagent.FailureScope
 function M.scope(err)
@@ -108,8 +117,9 @@ function M.scope(err)
   if err.unreachable or err.kind == "auth" then return "suspect" end
   if err.kind == "process" or err.retryable then return "passing" end
   if err.kind ~= "api" then return "job" end
-  local is_about_request = not err.status or ABOUT_THE_REQUEST[err.status]
-  return is_about_request and M.SCOPE_BY_REASON[err.reason] ~= "suspect" and "job" or "suspect"
+  if err.status and not BAD_REQUEST_STATUSES[err.status] then return "suspect" end
+  if M.SCOPE_BY_REASON[err.reason] == "suspect" then return "suspect" end
+  return "job"
 end
 
 return M

@@ -10,75 +10,129 @@ local exec = lazy "luagent.system.exec"
 
 local M = {}
 
-local LARGEST_FILE = 8 << 20
+local MAX_DIFFED_BYTES = 8 << 20
 
---- The tool, and the part of its input that says most.
+--- The field of a tool's input that says most about a call.
+---@param tool_name string
+---@return string
+local function main_field(tool_name)
+  local tool = builtin.tools[tool_name] or {}
+  if tool.runs then return tool.runs end
+  if tool.writes then return tool.writes end
+  if tool.searches then return "pattern" end
+  return tool.reads or "url"
+end
+
+--- The main field of the input or, failing that, all of the input as JSON.
 ---@param tool_name string
 ---@param input table
 ---@return string
-function M.brief(tool_name, input)
-  local known = builtin.tools[tool_name] or {}
-  local main = input[known.runs or known.writes or known.searches and "pattern" or known.reads or "url"]
-    or tool_name == "Agent" and input.description
-  return text.trim(tool_name .. " " .. (type(main) == "string" and main or next(input) and json.encode(input) or ""))
+local function summarise_input(tool_name, input)
+  local main = input[main_field(tool_name)]
+  if not main and tool_name == "Agent" then main = input.description end
+  if type(main) == "string" then return main end
+  if next(input) then return json.encode(input) end
+  return ""
 end
 
+--- The tool's name, and the part of its input that says most.
 ---@param tool_name string
 ---@param input table
----@param old string
----@return string?
-local function new_contents(tool_name, input, old)
-  if tool_name == "Write" then return type(input.content) == "string" and input.content or nil end
-  local from, to = input.old_string, input.new_string
-  if tool_name ~= "Edit" or type(from) ~= "string" or type(to) ~= "string" then return nil end
-  if old:find("\r\n", 1, true) and not from:find "\r" then
-    from, to = from:gsub("\n", "\r\n"), to:gsub("\r?\n", "\r\n")
-  end
-  if from == "" then return old == "" and to or nil end
-  local parts, at = {}, 1
-  repeat
-    local found = old:find(from, at, true)
-    if found then
-      parts[#parts + 1], at = old:sub(at, found - 1) .. to, found + #from
-    end
-  until not (found and input.replace_all)
-  return parts[1] and table.concat(parts) .. old:sub(at)
+---@return string
+function M.brief(tool_name, input) return text.trim(tool_name .. " " .. summarise_input(tool_name, input)) end
+
+---@param tool_name string
+---@return boolean
+local function writes_a_file(tool_name)
+  local tool = builtin.tools[tool_name]
+  return tool ~= nil and tool.writes ~= nil
 end
 
---- A unified diff of what an Edit or a Write would change; nil if that cannot be worked out.
+--- A file's contents after an Edit.
+---@param input table
+---@param contents string
+---@return string? edited Nil if the edit does not apply.
+local function apply_edit(input, contents)
+  local old = input.old_string
+  local new = input.new_string
+  if type(old) ~= "string" or type(new) ~= "string" then return nil end
+
+  local needs_crlf = contents:find("\r\n", 1, true) and not old:find "\r"
+  if needs_crlf then
+    old = old:gsub("\n", "\r\n")
+    new = new:gsub("\r?\n", "\r\n")
+  end
+
+  -- An empty old_string creates a file.
+  if old == "" and contents == "" then return new end
+  if old == "" then return nil end
+
+  local found = contents:find(old, 1, true)
+  if not found then return nil end
+  local parts = {}
+  local position = 1
+  while found do
+    parts[#parts + 1] = contents:sub(position, found - 1) .. new
+    position = found + #old
+    if not input.replace_all then break end
+    found = contents:find(old, position, true)
+  end
+  return table.concat(parts) .. contents:sub(position)
+end
+
+--- A file's contents after a call.
+---@param tool_name string
+---@param input table
+---@param contents string
+---@return string? changed Nil if that cannot be worked out.
+local function contents_after(tool_name, input, contents)
+  if tool_name == "Edit" then return apply_edit(input, contents) end
+  if tool_name == "Write" and type(input.content) == "string" then return input.content end
+  return nil
+end
+
+---@param path string
+---@param stat table
+---@return boolean
+local function is_diffable(path, stat)
+  return stat.type == "file" and stat.size <= MAX_DIFFED_BYTES and uv.fs_access(path, "R") == true
+end
+
+--- A unified diff of what an Edit or a Write would change.
 ---@param tool_name string
 ---@param input table
 ---@param cwd string
----@return string?
+---@return string? diff Nil if it cannot be worked out.
 function M.diff(tool_name, input, cwd)
-  if type(input.file_path) ~= "string" or not (builtin.tools[tool_name] or {}).writes then return nil end
+  if type(input.file_path) ~= "string" or not writes_a_file(tool_name) then return nil end
   local path = files.absolute(input.file_path, cwd)
+
+  local old = { label = "/dev/null", path = "/dev/null", contents = "" }
   local stat = uv.fs_stat(path)
-  if stat and (stat.type ~= "file" or stat.size > LARGEST_FILE or not uv.fs_access(path, "R")) then return nil end
-  local new = new_contents(tool_name, input, stat and files.read(path) or "")
-  local argv = {
-    "diff",
-    "-u",
-    "-L",
-    stat and input.file_path or "/dev/null",
-    "-L",
-    input.file_path,
-    "--",
-    stat and path or "/dev/null",
-    "-",
-  }
-  return new and exec(argv, { stdin = new }).stdout:gsub("\n$", "") or nil
+  if stat then
+    if not is_diffable(path, stat) then return nil end
+    old = { label = input.file_path, path = path, contents = files.read(path) }
+  end
+  local new_contents = contents_after(tool_name, input, old.contents)
+  if not new_contents then return nil end
+
+  local argv = { "diff", "-u", "-L", old.label, "-L", input.file_path, "--", old.path, "-" }
+  local output = exec(argv, { stdin = new_contents }).stdout
+  return (output:gsub("\n$", ""))
 end
 
---- All of it: the whole command, or the change as a diff.
+--- The brief form and, for a tool that writes a file, the change: as a diff, or else as the whole input.
 ---@param tool_name string
 ---@param input table
 ---@param cwd string
 ---@return string
 function M.full(tool_name, input, cwd)
-  local brief, diff = M.brief(tool_name, input), M.diff(tool_name, input, cwd)
-  if diff then return brief .. "\n" .. (diff == "" and "(no change)" or diff) end
-  return (builtin.tools[tool_name] or {}).writes and brief .. "\n" .. json.encode(input) or brief
+  local brief = M.brief(tool_name, input)
+  local diff = M.diff(tool_name, input, cwd)
+  if diff == "" then return brief .. "\n(no change)" end
+  if diff then return brief .. "\n" .. diff end
+  if writes_a_file(tool_name) then return brief .. "\n" .. json.encode(input) end
+  return brief
 end
 
 return M

@@ -1,7 +1,12 @@
---- What the CLI loads or lets in whatever `setting_sources` says, and the setting that shuts each one out. Every
+--- What the CLI loads or lets in whatever `setting_sources` says, and the setting that turns each one off. Every
 --- session gets these settings, unless its own `settings` say otherwise. The reference lists them from here.
 
----@type { setting: string, value: any, what: string }[]
+---@class luagent.UnaskedFeature
+---@field setting string The CLI's setting that controls the feature.
+---@field value any The value that turns the feature off.
+---@field what string The feature, as the reference describes it.
+
+---@type luagent.UnaskedFeature[]
 return {
   {
     setting = "autoMemoryEnabled",
