@@ -1,6 +1,6 @@
 --- An output schema as the CLI and the API take it. The CLI drops a schema with any keyword beyond draft 7, and the API
 --- refuses one with alternatives at its top. So they get a looser schema, whose descriptions tell the model what was
---- left out, and the answer is checked here against the whole.
+--- left out, and the answer is checked by luagent against the full schema.
 local api_rules = require "luagent.claude.api_rules"
 local errors = require "luagent.base.errors"
 local json = require "luagent.base.json"
@@ -19,17 +19,18 @@ local FORMATS_KNOWN_TO_CLI = tables.set [[date time date-time iso-time iso-date-
   uri-template url email hostname ipv4 ipv6 regex uuid json-pointer json-pointer-uri-fragment relative-json-pointer byte
   int32 int64 float double password binary]]
 
--- Those of the others that restrict a value. The rest, such as `discriminator`, only annotate it.
-local NEWER = [[prefixItems additionalItems minContains maxContains dependentRequired dependentSchemas unevaluatedItems
-  unevaluatedProperties]]
+-- The keywords that the CLI does not know and that restrict a value. Any other that it does not know, such as
+-- `discriminator`, only annotates a value, and is dropped.
+local RESTRICTING_UNKNOWN_TO_CLI = tables.set [[prefixItems additionalItems minContains maxContains dependentRequired
+  dependentSchemas unevaluatedItems unevaluatedProperties]]
 
--- Under these, a part that accepts more can make the whole accept less.
-local INVERTING = { "not", "if", "then", "else" }
+-- Under these keywords, a subschema that accepts more can make the whole schema accept less.
+local INVERTING = { "not", "if", "then", "else", "oneOf" }
 
---- Takes keywords out of a schema, and tells of them in its description. Returns whether it had any.
----@param part table
+--- Takes keywords out of a schema, and quotes them in its description for the model to read.
+---@param part table The root or a subschema. It is changed in place.
 ---@param keywords string[]
----@return boolean
+---@return boolean moved Whether it had any of them.
 local function move_to_description(part, keywords)
   local moved = {}
   for _, keyword in ipairs(keywords) do
@@ -38,38 +39,50 @@ local function move_to_description(part, keywords)
   end
   if not next(moved) then return false end
   local note = "It must also match this JSON Schema: " .. json.encode(moved)
-  part.description = part.description and part.description .. "\n" .. note or note
+  if part.description then note = part.description .. "\n" .. note end
+  part.description = note
   return true
 end
 
---- The keywords of one part that restrict a value in a way that the CLI does not follow.
+--- Whether a $ref still has its target in the looser schema. Anchors are dropped, and lists of items and the
+--- alternatives at the top are moved to descriptions.
+---@param reference string
+---@return boolean
+local function keeps_its_target(reference)
+  if reference == "#" then return true end
+  local is_pointer = reference:find "^#/" ~= nil
+  local is_into_item_list = reference:find "/%a*[Ii]tems/%d"
+  local is_into_top_alternatives = reference:find "^#/%a+Of/"
+  return is_pointer and not is_into_item_list and not is_into_top_alternatives
+end
+
+--- The keywords to take out of a schema, since they restrict a value in a way that the CLI does not follow.
 ---@param part table
 ---@return string[]
-local function beyond_the_cli(part)
-  local keywords = tables.keys(tables.set(NEWER))
+local function keywords_to_move(part)
+  local keywords = tables.keys(RESTRICTING_UNKNOWN_TO_CLI)
   if part.prefixItems or json.type(part.items) == "array" then table.insert(keywords, "items") end
   if part.minContains then table.insert(keywords, "contains") end
-  if not FORMATS_KNOWN_TO_CLI[part.format or "date"] then table.insert(keywords, "format") end
-  local reference = part["$ref"] or "#"
-  local survives = reference == "#"
-    or reference:find "^#/" and not reference:find "/%a*[Ii]tems/%d" and not reference:find "^#/%a+Of/"
-  if not survives then table.insert(keywords, "$ref") end
+  if part.format and not FORMATS_KNOWN_TO_CLI[part.format] then table.insert(keywords, "format") end
+  if part["$ref"] and not keeps_its_target(part["$ref"]) then table.insert(keywords, "$ref") end
   return keywords
 end
 
---- Keeps a schema that has been loosened from refusing what the whole accepts.
+--- Takes the INVERTING keywords out, so that a loosened schema never refuses what the full one accepts. Where it can,
+--- `oneOf` stays as `anyOf`.
 ---@param part table
-local function stop_inverting(part)
+local function remove_inverting(part)
   if part.oneOf and not part.anyOf then
     part.anyOf = part.oneOf
     part.oneOf = nil
   end
-  move_to_description(part, tables.join(INVERTING, { "oneOf" }))
+  move_to_description(part, INVERTING)
 end
 
---- Returns the schema to send, and whether it accepts more than the given one.
+--- The schema to send to the CLI. Raises `options` if no form of it would be taken.
 ---@param schema table Already normalised.
----@return table, boolean
+---@return table sent
+---@return boolean loosened Whether `sent` accepts more than `schema` does.
 function M.for_cli(schema)
   if schema.type ~= nil and schema.type ~= "object" then
     errors.raise("options", "an output schema must have the type object: put the value in one of its properties")
@@ -80,12 +93,12 @@ function M.for_cli(schema)
   local loosened = false
   local sent = normalize(schema, "schema", function(part, parent)
     if not parent and move_to_description(part, api_rules.COMBINATORS) then loosened = true end
-    if move_to_description(part, beyond_the_cli(part)) then loosened = true end
+    if move_to_description(part, keywords_to_move(part)) then loosened = true end
     for keyword in pairs(part) do
       if not KNOWN_TO_CLI[keyword] then part[keyword] = nil end
     end
   end)
-  if loosened then sent = normalize(sent, "schema", stop_inverting) end
+  if loosened then sent = normalize(sent, "schema", remove_inverting) end
   return tables.merge(sent, { type = "object" }), loosened
 end
 
