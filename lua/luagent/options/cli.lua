@@ -11,65 +11,91 @@ local M = {}
 --- The oldest version that luagent works with.
 M.OLDEST = "2.1.328"
 
-local VERSION_SECONDS = 20
+local VERSION_TIMEOUT_SECONDS = 20
 
---- How a CLI is started, short of its flags.
+--- How a CLI is started, apart from its flags.
 ---@class luagent.CliProgram
----@field argv string[]
+---@field argv string[] The program, and the arguments that come before the flags.
 ---@field env luagent.Env Its whole environment.
 
--- Under the home folder, or absolute.
-local usual = { ".local/bin", ".claude/local", ".npm-global/bin", "node_modules/.bin", ".yarn/bin", "/usr/local/bin" }
+-- Where the CLI installs itself: under the home folder, or absolute.
+local INSTALL_FOLDERS =
+  { ".local/bin", ".claude/local", ".npm-global/bin", "node_modules/.bin", ".yarn/bin", "/usr/local/bin" }
 
---- Its absolute path, or a `cli_not_found` error.
+local NOT_INSTALLED = "the Claude Code CLI is not installed: run `npm install -g @anthropic-ai/claude-code`,"
+  .. " or say where it is with cli_path or $LUAGENT_CLI"
+
+---@param name string A path, or a name to look for on PATH.
+---@return string? path
+local function find_program(name)
+  local path = environment.which(name, os.getenv "PATH")
+  if path and environment.is_program(path) then return path end
+  return nil
+end
+
+--- The program that the user has named. Raises `cli_not_found` if there is none.
+---@param name string
+---@param source string Where it was named, for the error.
+---@return string path
+local function find_named(name, source)
+  local path = find_program(name)
+  if not path then errors.raise("cli_not_found", "%s is %s, which is not a program", source, name) end
+  return path --[[@as string]]
+end
+
+---@return string? path
+local function find_in_install_folders()
+  local home = os.getenv "HOME" or ""
+  for _, folder in ipairs(INSTALL_FOLDERS) do
+    local is_absolute = folder:sub(1, 1) == "/"
+    local path = ("%s/%s/claude"):format(is_absolute and "" or home, folder)
+    if environment.is_program(path) then return path end
+  end
+  return nil
+end
+
+--- The CLI's absolute path: from `cli_path`, $LUAGENT_CLI, PATH or the install folders, in that order. Raises
+--- `cli_not_found` if there is none.
 ---@param cli_path? string
 ---@return string
 function M.find(cli_path)
-  local from_env = os.getenv "LUAGENT_CLI" ~= "" and os.getenv "LUAGENT_CLI" or nil
-  local named = cli_path or from_env
-  local found = environment.which(named or "claude", os.getenv "PATH")
-  if found and environment.is_program(found) then return found end
-  if named then
-    errors.raise("cli_not_found", "%s is %s, which is not a program", cli_path and "cli_path" or "$LUAGENT_CLI", named)
-  end
-  for _, folder in ipairs(usual) do
-    found = ("%s/%s/claude"):format(folder:sub(1, 1) == "/" and "" or os.getenv "HOME" or "", folder)
-    if environment.is_program(found) then return found end
-  end
-  error(
-    errors.new(
-      "cli_not_found",
-      "the Claude Code CLI is not installed: run `npm install -g @anthropic-ai/claude-code`,"
-        .. " or say where it is with cli_path or $LUAGENT_CLI"
-    ),
-    0
-  )
+  if cli_path then return find_named(cli_path, "cli_path") end
+  local from_env = os.getenv "LUAGENT_CLI"
+  if from_env and from_env ~= "" then return find_named(from_env, "$LUAGENT_CLI") end
+
+  local path = find_program "claude" or find_in_install_folders()
+  if not path then errors.raise("cli_not_found", "%s", NOT_INSTALLED) end
+  return path --[[@as string]]
 end
 
+--- A version with its numbers padded with zeros, so that versions compare as strings.
+---@param version string
+---@return string
+local function sortable(version)
+  return (version:gsub("%d+", function(number) return ("%08d"):format(number) end))
+end
+
+--- Whether `version` is older than `other`.
 ---@param version string
 ---@param other string
 ---@return boolean
-function M.is_older(version, other)
-  local function sortable(dotted)
-    return (dotted:gsub("%d+", function(number) return ("%08d"):format(number) end))
-  end
-  return sortable(version) < sortable(other)
-end
+function M.is_older(version, other) return sortable(version) < sortable(other) end
 
---- Nil if the program does not say.
+--- Asks a CLI for its version.
 ---@param program luagent.CliProgram
----@return string?
+---@return string? version Nil if it does not say.
 function M.version_of(program)
   local argv = tables.join(program.argv, { "--version" })
-  local ok, ran = pcall(exec, argv, { env = program.env, clear_env = true, timeout = VERSION_SECONDS })
-  return ok and ran.stdout:match "%d+%.%d+%.%d+" or nil
+  local ok, result = pcall(exec, argv, { env = program.env, clear_env = true, timeout = VERSION_TIMEOUT_SECONDS })
+  if not ok then return nil end
+  return result.stdout:match "%d+%.%d+%.%d+"
 end
 
 --- The error for a version that is too old.
 ---@param version? string
----@return luagent.Error?
+---@return luagent.Error? error Nil if the version is new enough, or not known.
 function M.version_error(version)
-  if not (version and M.is_older(version, M.OLDEST)) then return nil end
+  if not version or not M.is_older(version, M.OLDEST) then return nil end
   local message = "Claude Code is at version %s, and luagent needs %s or later; run `claude update`"
   return errors.new("process", message:format(version, M.OLDEST), { version = version })
 end

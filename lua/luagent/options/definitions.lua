@@ -1,32 +1,39 @@
 --- Every option. Validation, the launch, the annotations and the reference page all come from this table.
+---
+--- To add an option, add a row `{ NAME, TYPE, DOC, ... }` to a group, and run `./dev docs`. The row's `flag`, `unless`,
+--- `init` or `env` says how the value reaches the CLI. An option with none of those is used by the runtime itself, or
+--- has a builder in session/launch.lua.
 
 ---@class luagent.OptionSpec
 ---@field name string
----@field type string A type expression; see typecheck.lua and options/shapes.lua.
----@field doc string
----@field group string
+---@field type string A type expression; see base/typecheck.lua and options/shapes.lua.
+---@field doc string What the reference and the annotations say of it.
+---@field group string The heading that it is under in the reference.
 ---@field default? any
 ---@field flag? string Passed as --flag=value, a list with commas; as --flag alone if true.
 ---@field each? boolean The flag is repeated for each item of the list.
 ---@field unless? string The flag to pass if the value is false.
 ---@field init? string Sent as this field of the initialize request.
----@field env? string Passed as this variable.
+---@field env? string Passed as this environment variable.
 ---@field peer? string What the TypeScript SDK calls it, if that is not its name in camelCase.
 ---@field own? boolean The TypeScript SDK has no such option.
 
 ---@type luagent.OptionSpec[]
 local list = {}
 
+--- Adds the options that go under one heading of the reference.
 ---@param title string
----@param rows table[]
+---@param rows table[] Each is { NAME, TYPE, DOC }, with any other fields of a luagent.OptionSpec.
 local function group(title, rows)
   for _, row in ipairs(rows) do
-    row.name, row.type, row.doc, row.group = row[1], row[2], row[3], title
+    row.name = row[1]
+    row.type = row[2]
+    row.doc = row[3]
+    row.group = title
     list[#list + 1] = row
   end
 end
 
--- An option with no route here is the runtime's own, or is put together in launch.lua.
 -- stylua: ignore start
 group("Model", {
   { "model", "string", "An alias such as `sonnet`, or a full model id.", flag = "model" },
@@ -69,7 +76,7 @@ group("Tools and permissions", {
   { "allow_dangerously_skip_permissions", "boolean", "Lets a session switch to `bypassPermissions` later.",
     flag = "allow-dangerously-skip-permissions" },
   { "can_use_tool", "luagent.CanUseTool", "Decides each call that would prompt a person. Without it they are denied." },
-  { "permission_prompt_tool_name", "string", "An MCP tool that decides them instead.",
+  { "permission_prompt_tool_name", "string", "An MCP tool that decides those calls, in place of `can_use_tool`.",
     flag = "permission-prompt-tool" },
   { "permission_prompts", "'host'|'none'", "`none` denies whatever would prompt.", flag = "permission-prompts" },
   { "ask_when_auto_mode_cannot_check", "boolean", "Where auto mode's check is not available, asks `can_use_tool`, with "
@@ -110,7 +117,8 @@ group("Conversations", {
   { "continue_conversation", "boolean", "Goes on with the latest one in `cwd`.", flag = "continue", peer = "continue" },
   { "fork_session", "boolean", "Goes on under a new id, leaving the original as it is.", flag = "fork-session" },
   { "resume_session_at", "string", "Drops what came after the message with this uuid.", flag = "resume-session-at" },
-  { "resume_drops_turn", "string", "Refuses that unless all that it drops is the turn of this prompt uuid.",
+  { "resume_drops_turn", "string",
+    "Refuses `resume_session_at` unless all that it drops is the turn of this prompt uuid.",
     flag = "resume-drops-turn" },
   { "session_id", "string", "The UUID of a new conversation.", flag = "session-id" },
   { "persist_session", "boolean", "`false` stores no transcript.", unless = "no-session-persistence" },
@@ -131,7 +139,8 @@ group("Messages", {
 group("Settings", {
   { "setting_sources", "luagent.SettingSource[]", "Which settings files, and CLAUDE.md files, are loaded.",
     flag = "setting-sources", default = {} },
-  { "settings", "luagent.Object|string", "Settings on top of those: a table, JSON text or a path." },
+  { "settings", "luagent.Object|string",
+    "Settings on top of those from `setting_sources`: a table, JSON text or a path." },
   { "managed_settings", "luagent.Object", "Restrictions with the rank of an administrator's." },
   { "project_config_root", "string", "Where the project's settings are, if not in `cwd`.", flag = "project-config-root" },
 })
@@ -147,7 +156,7 @@ group("The process", {
   { "user", "string", "The account that the CLI runs as. The host must be root.", own = true },
   { "stderr", "luagent.OnLine", "Is given each line of the CLI's stderr." },
   { "debug", "boolean", "Has the CLI write its debug log.", flag = "debug" },
-  { "debug_file", "string", "Has it write that to this file.", flag = "debug-file" },
+  { "debug_file", "string", "Has the CLI write its debug log to this file.", flag = "debug-file" },
   { "on_error", "luagent.OnError", "Is told of each callback that failed, in place of the log.", own = true },
   { "mock", "luagent.Mock", "A scripted model to talk to in place of Claude.", own = true },
   { "record", "string", "A file to record the conversation in.", own = true },

@@ -1,20 +1,21 @@
---- `agent.permission`.
+--- `agent.permission`: the names of the permission modes, and a way to turn a plain table into a verdict.
 local lazy = require "luagent.base.lazy"
 local names = require "luagent.base.names"
 local typecheck = require "luagent.base.typecheck"
 
 local verdicts = lazy "luagent.claude.verdict"
 
-require "luagent.options.shapes"
+require "luagent.options.shapes" -- declares luagent.Mode
 
 local modes = {}
 for mode in typecheck.named["luagent.Mode"].is:gmatch "%a+" do
-  modes[mode], modes[names.snake(mode):upper()] = mode, mode
+  modes[mode] = mode
+  modes[names.snake(mode):upper()] = mode
 end
 
 ---@class luagent.permission
----@field coerce fun(value: any): luagent.Verdict?
----@field modes table<string, luagent.Mode> Under their own names, and in capitals, as in ACCEPT_EDITS.
+---@field coerce fun(value: any): luagent.Verdict? A table whose `behavior` is "allow" or "deny" as a verdict, or nil.
+---@field modes table<string, luagent.Mode> Each mode under its own name, and in capitals, as in ACCEPT_EDITS.
 local M = { coerce = verdicts.coerce, modes = modes }
 
 return M
