@@ -168,7 +168,7 @@ function Flight:close()
   if self.closed then return end
   self.closed = true
   self.pool.flights[self] = nil
-  local tidied = task.shield(task.attempt, 5, false, function()
+  local tidied = task.shield(task.attempt_within, 5, function()
     if not (next(self.out) or self.done[1]) then self:forget() end
     self:halt(errors.new("cancelled", "the batch was stopped"))
     self.queue.redis:call { "DEL", select(2, self.queue:keys(self.batch)) }
