@@ -1,38 +1,53 @@
 --- What the lines of a transcript mean. A line that does not parse, such as one that was cut off, is skipped.
 local core = require "luagent.core"
 local json = require "luagent.base.json"
-local message = require "luagent.claude.message"
 local tables = require "luagent.base.tables"
 local text = require "luagent.base.text"
 
 local M = {}
 
+--- Parses a line into an entry, which has the same derived fields as a live message.
 ---@param line string
----@return table?
+---@return table? entry Nil if the line is not an entry.
 local function entry_of(line)
   local entry = core.decode(line, true)
-  return type(entry) == "table" and type(entry.type) == "string" and entry or nil
+  if type(entry) ~= "table" or type(entry.type) ~= "string" then return nil end
+  return entry
 end
 M.entry = entry_of
+
+--- Whether an entry is a user or assistant message.
+---@param entry table
+---@return boolean
+function M.is_message(entry) return entry.type == "user" or entry.type == "assistant" end
 
 --- The uuids of the entries among some lines.
 ---@param lines string[]
 ---@return table<string, true>
 function M.uuids(lines)
-  return tables.set(tables.map(lines, function(line) return (entry_of(line) or {}).uuid end))
-end
-
----@param lines string[]
----@param kind string
----@return table?
-function M.last_entry(lines, kind)
-  for position = #lines, 1, -1 do
-    local entry = lines[position]:find(kind, 1, true) and entry_of(lines[position])
-    if entry and entry.type == kind then return entry end
+  local uuids = {}
+  for _, line in ipairs(lines) do
+    local entry = entry_of(line)
+    if entry and entry.uuid then uuids[entry.uuid] = true end
   end
+  return uuids
 end
 
---- An entry as a line, which starts with the member that the CLI's own lines start with.
+--- The last entry of a type.
+---@param lines string[]
+---@param entry_type string
+---@return table?
+function M.last_entry(lines, entry_type)
+  for position = #lines, 1, -1 do
+    local line = lines[position]
+    local is_worth_parsing = line:find(entry_type, 1, true)
+    local entry = is_worth_parsing and entry_of(line)
+    if entry and entry.type == entry_type then return entry end
+  end
+  return nil
+end
+
+--- An entry as a line. The line starts with the same member as the CLI's own lines: `parentUuid`, or else `type`.
 ---@param entry table
 ---@return string
 function M.line(entry)
@@ -40,125 +55,53 @@ function M.line(entry)
   for name in pairs(json.nulls(entry) or {}) do
     members[name] = json.null
   end
-  local first = members.parentUuid and "parentUuid" or "type"
-  local head = ('{"%s":%s'):format(first, json.encode(members[first]))
-  members[first] = nil
-  return head .. (next(members) and "," or "") .. json.encode(members):sub(2)
+  local first_name = members.parentUuid and "parentUuid" or "type"
+  local head = ('{"%s":%s'):format(first_name, json.encode(members[first_name]))
+  members[first_name] = nil
+  local separator = next(members) and "," or ""
+  local rest = json.encode(members):sub(2) -- without its opening brace
+  return head .. separator .. rest
 end
 
+--- The line that gives a conversation a title.
 ---@param id string
 ---@param title string
 ---@return string
 function M.title_line(id, title) return M.line { type = "custom-title", customTitle = text.trim(title), sessionId = id } end
 
---- Seconds since 1970.
+-- From 1 March of the year 0 to 1 January 1970.
+local DAYS_BEFORE_1970 = 719468
+
+--- Years are counted from March here, so that a leap day is the last day of its year.
+---@param year number
+---@param month number
+---@param day number
+---@return number
+local function days_since_1970(year, month, day)
+  if month <= 2 then year = year - 1 end
+  local months_since_march = (month + 9) % 12
+  local leap_days = year // 4 - year // 100 + year // 400
+  local day_of_year = (153 * months_since_march + 2) // 5 + day - 1
+  return year * 365 + leap_days + day_of_year - DAYS_BEFORE_1970
+end
+
+--- A timestamp such as 2025-01-31T12:00:00.000Z, in seconds since 1970.
 ---@param timestamp any
----@return number?
+---@return number? seconds Nil if it is not such a timestamp.
 function M.seconds(timestamp)
-  local y, m, d, hour, minute, second = tostring(timestamp):match "^(%d+)-(%d+)-(%d+)T(%d+):(%d+):([%d.]+)Z$"
-  if not y or not tonumber(second) then return nil end
-  local year, month = y - (tonumber(m) <= 2 and 1 or 0), (m + 9) % 12
-  local days = year * 365 + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + d - 719469
-  return ((days * 24 + hour) * 60 + minute) * 60 + second
+  local year, month, day, hour, minute, second = tostring(timestamp):match "^(%d+)-(%d+)-(%d+)T(%d+):(%d+):([%d.]+)Z$"
+  if not year or not tonumber(second) then return nil end
+  local days = days_since_1970(tonumber(year) or 0, tonumber(month) or 0, tonumber(day) or 0)
+  local hours = days * 24 + tonumber(hour)
+  local minutes = hours * 60 + tonumber(minute)
+  return minutes * 60 + tonumber(second)
 end
 
---- Text without the elements that an editor or the CLI puts before what the person typed. Their names have a - or a _.
----@param written string
----@return string
-local function without_preamble(written)
-  local at = 1
-  while true do
-    local name, inside = written:match("^%s*<(%l+[_-][%l_-]+)[^>]*>()", at)
-    local _, closed = written:find(("</%s>"):format(name), inside, true)
-    if not (name and closed) then return written:sub(at) end
-    at = closed + 1
-  end
-end
-
---- What a person typed in an entry, if anything, and whether that is a slash command.
----@param entry table
----@return string?, boolean?
-local function prompt_of(entry)
-  if entry.type ~= "user" or entry.isMeta or entry.isCompactSummary then return nil end
-  for _, block in ipairs(message.blocks(entry, "text")) do
-    local written = type(block.text) == "string" and block.text or ""
-    local command = written:find "^%s*<command%-" and written:match "<command%-name>(.-)</command%-name>"
-    if command then return command .. " " .. (written:match "<command%-args>(.-)</command%-args>" or ""), true end
-    local shell_line = written:match "^%s*<bash%-input>(.-)</bash%-input>"
-    if shell_line then return "! " .. shell_line, true end
-    local typed = without_preamble(written)
-    if typed:find "%S" and not typed:find "^%[Request interrupted by user" then return typed, false end
-  end
-end
-
---- The start of a prompt, on one line.
----@param prompt string
----@return string
-local function one_line(prompt) return text.head(text.trim(prompt:sub(1, 2000):gsub("%s+", " ")), 200) end
-
--- For each type of entry that sets a field of the description: { that field, the entry's member, its type if not text }.
-local notes = {
-  ["custom-title"] = { "custom_title", "customTitle" },
-  ["ai-title"] = { "ai_title", "aiTitle" },
-  ["last-prompt"] = { "last_prompt", "lastPrompt" },
-  ["cost-state"] = { "cost_usd", "totalCostUSD", "number" },
-  archived = { "archive_mark", "mark", "table" },
-  relocated = { "cwd", "relocatedCwd" },
-  summary = { "summary", "summary" },
-  tag = { "tag", "tag" },
-}
-
----@param info table
----@param entry table
-local function note_user_entry(info, entry)
-  info.cwd = info.cwd or entry.cwd
-  info.first_cwd = info.first_cwd or entry.cwd
-  info.git_branch = info.git_branch or entry.gitBranch
-  info.created_at = info.created_at or M.seconds(entry.timestamp)
-  local prompt, is_command = prompt_of(entry)
-  if not prompt then return end
-  if is_command then
-    info.first_command = info.first_command or one_line(prompt)
-  else
-    info.first_prompt = info.first_prompt or one_line(prompt)
-    info.prompted_at = entry.timestamp or info.prompted_at
-  end
-end
-
---- Describes a conversation from some or all of its lines. Nil if they are not a main conversation's.
----@param lines string[]
----@return table?
-function M.describe(lines)
-  local info, spoken = {}, false
-  for _, line in ipairs(lines) do
-    local entry = entry_of(line)
-    local note = entry and notes[entry.type]
-    if entry and note then
-      local value = entry[note[2]]
-      if type(value) == (note[3] or "string") then info[note[1]] = value ~= "" and value or nil end
-      if entry.type == "cost-state" then info.cost_origin = entry.startTime end
-    elseif entry and entry.type == "user" then
-      if entry.isSidechain and not spoken then return nil end
-      spoken = true
-      note_user_entry(info, entry)
-    end
-  end
-  info.first_prompt = info.first_prompt or info.first_command
-  info.first_command = nil
-  local last_prompt = without_preamble(info.last_prompt or "")
-  local is_typed = last_prompt:find "%S" and not last_prompt:find "^%s*<%l+[_-]"
-  info.custom_title = info.custom_title or info.ai_title
-  info.summary = info.custom_title or is_typed and text.trim(last_prompt) or info.summary or info.first_prompt
-  info.ai_title, info.last_prompt = nil, nil
-  if not (info.summary or spoken) then return nil end
-  info.summary = info.summary or "(no prompt)"
-  return info
-end
-
---- A message that joined a running turn is stored as an attachment. This makes it the user message that it was.
+--- The CLI stores a message that joined a running turn as an attachment. This turns it back into a user message.
 ---@param entry table
 local function restore_steering(entry)
-  local attachment = entry.type == "attachment" and entry.attachment
+  if entry.type ~= "attachment" then return end
+  local attachment = entry.attachment
   if type(attachment) ~= "table" or attachment.type ~= "queued_command" then return end
   local is_from_person = (attachment.commandMode or "prompt") == "prompt" and not attachment.isMeta
   if not is_from_person or not attachment.prompt then return end
@@ -168,22 +111,27 @@ local function restore_steering(entry)
   entry.rendered = nil
 end
 
+--- The id of the model's reply that an entry is a part of. The CLI stores each block of a reply as an entry.
 ---@param entry table
 ---@return string?
 local function reply_id(entry)
-  return entry.type == "assistant" and type(entry.message) == "table" and entry.message.id or nil
+  if entry.type ~= "assistant" or type(entry.message) ~= "table" then return nil end
+  return entry.message.id
 end
 
---- The entries that have a place in the tree of a transcript, in the order written, and the position of each uuid.
+--- The entries that have a place in the tree of a transcript.
 ---@param lines string[]
----@param sidechain boolean
----@return table[], table<string, integer>
-local function tree_of(lines, sidechain)
-  local entries, positions = {}, {}
+---@param subpath? string
+---@return table[] entries In the order written.
+---@return table<string, integer> positions By uuid.
+local function tree_of(lines, subpath)
+  local entries = {}
+  local positions = {}
   for _, line in ipairs(lines) do
-    local entry = entry_of(line)
-    local is_node = entry and type(entry.uuid) == "string" and line:find('"parentUuid"', 1, true)
-    if entry and is_node and not positions[entry.uuid] and (sidechain or not entry.isSidechain) then
+    local entry = entry_of(line) or {}
+    local is_node = type(entry.uuid) == "string" and line:find('"parentUuid"', 1, true)
+    local belongs_here = subpath ~= nil or not entry.isSidechain
+    if is_node and belongs_here and not positions[entry.uuid] then
       restore_steering(entry)
       table.insert(entries, entry)
       positions[entry.uuid] = #entries
@@ -192,59 +140,81 @@ local function tree_of(lines, sidechain)
   return entries, positions
 end
 
---- The entries of the conversation as it stands, in order: the line of parents from its last entry, across
---- summaries, with the side branches that parallel tool calls make. What was rewound is left out.
----@param lines string[]
----@param sidechain boolean Whether this is a subagent's transcript.
----@return table[]
-function M.conversation(lines, sidechain)
-  local entries, positions = tree_of(lines, sidechain)
-  local kept, replies = {}, {}
-  local at = #entries
-  while at > 0 do
-    local entry = entries[at]
-    kept[entry.uuid] = true
-    replies[reply_id(entry) or entry] = true
+--- Follows the parents from the last entry to the first, across summaries.
+---@param entries table[]
+---@param positions table<string, integer>
+---@return table<string, true> uuids Of the entries on the way.
+---@return table<string, true> reply_ids Of the replies that those are parts of.
+local function main_branch(entries, positions)
+  local uuids = {}
+  local reply_ids = {}
+  local position = #entries
+  while position > 0 do
+    local entry = entries[position]
+    uuids[entry.uuid] = true
+    local reply = reply_id(entry)
+    if reply then reply_ids[reply] = true end
+
     local parent = entry.parentUuid or entry.logicalParentUuid
     if not parent and entry.subtype ~= "compact_boundary" then break end
-    -- A parent may be on a damaged line, or be written after the summary that names it. The entry before is then
-    -- where the conversation stood.
-    local parent_at = positions[parent] or at
-    at = parent_at < at and parent_at or at - 1
+    local parent_position = positions[parent]
+    if parent_position and parent_position < position then
+      position = parent_position
+    else
+      -- The parent is on a damaged line, or was written after the summary that names it. The entry before is then
+      -- where the conversation stood.
+      position = position - 1
+    end
   end
-  return tables.map(entries, function(entry)
-    local is_of_kept_reply = replies[reply_id(entry) or entry]
-    local answers_kept_call = entry.tool_results[1] and kept[entry.parentUuid or ""]
-    if is_of_kept_reply or answers_kept_call then kept[entry.uuid] = true end
-    return kept[entry.uuid] and entry or nil
-  end)
+  return uuids, reply_ids
 end
 
--- Entries that are about one conversation, not part of it.
-local not_forked = tables.set "custom-title ai-title tag last-prompt cost-state queue-operation archived"
+--- The entries of the conversation as it stands, in order: its main branch, with the side branches that parallel tool
+--- calls make. What was rewound is left out.
+---@param lines string[]
+---@param subpath? string Which transcript the lines are from. In the main one, subagents' entries are left out.
+---@return table[]
+function M.conversation(lines, subpath)
+  local entries, positions = tree_of(lines, subpath)
+  local kept, kept_replies = main_branch(entries, positions)
+  local conversation = {}
+  for _, entry in ipairs(entries) do
+    local is_part_of_kept_reply = kept_replies[reply_id(entry)]
+    local answers_kept_call = entry.tool_results[1] and kept[entry.parentUuid or ""]
+    if is_part_of_kept_reply or answers_kept_call then kept[entry.uuid] = true end
+    if kept[entry.uuid] then table.insert(conversation, entry) end
+  end
+  return conversation
+end
 
---- The lines up to and with a message. Nil if there is no such message.
+--- The lines up to and including a message.
 ---@param lines string[]
 ---@param uuid string
----@return string[]?
+---@return string[]? lines Nil if there is no such message.
 function M.up_to(lines, uuid)
   for position, line in ipairs(lines) do
-    if (entry_of(line) or {}).uuid == uuid then return table.move(lines, 1, position, 1, {}) end
+    local entry = entry_of(line)
+    if entry and entry.uuid == uuid then return table.move(lines, 1, position, 1, {}) end
   end
+  return nil
 end
 
---- The lines of a copy under a new id.
+-- The types of entry that are about one conversation, and not part of it.
+local NOT_FORKED = tables.set "custom-title ai-title tag last-prompt cost-state queue-operation archived"
+
+--- The lines of a copy of a transcript under a new id.
 ---@param lines string[]
----@param from string
----@param to string
+---@param old_id string
+---@param new_id string
 ---@return string[]
-function M.fork(lines, from, to)
-  local pattern = '("sessionId": ?")' .. from:gsub("%-", "%%-")
-  return tables.map(lines, function(line)
+function M.fork(lines, old_id, new_id)
+  local old_id_member = '("sessionId": ?")' .. old_id:gsub("%-", "%%-")
+  local copied = {}
+  for _, line in ipairs(lines) do
     local entry = entry_of(line)
-    if not entry or not_forked[entry.type] then return nil end
-    return (line:gsub(pattern, "%1" .. to))
-  end)
+    if entry and not NOT_FORKED[entry.type] then copied[#copied + 1] = line:gsub(old_id_member, "%1" .. new_id) end
+  end
+  return copied
 end
 
 return M
