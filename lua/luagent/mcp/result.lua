@@ -1,4 +1,4 @@
---- What a Lua tool returns, as an MCP result; and that result in the form in which the CLI passes all of it on.
+--- Turns what a Lua tool returns into an MCP result, and adapts that result so that the CLI passes all of it on.
 local core = require "luagent.core"
 local json = require "luagent.base.json"
 local tables = require "luagent.base.tables"
@@ -6,39 +6,60 @@ local typecheck = require "luagent.base.typecheck"
 
 local M = {}
 
---- The member of a tool's `_meta` that says how long a result the CLI gives the model whole, and the most that it takes.
+--- The member of a tool's `_meta` that says how long a result the CLI gives the model whole.
 M.SIZE_KEY = "anthropic/maxResultSizeChars"
+
+--- The highest value that the CLI takes for that member.
 M.MOST_CHARACTERS = 500000
 
 local BLOCK_TYPES = tables.set "text image document audio resource resource_link"
 local RESULT_KEYS = tables.set "content is_error isError structured_content structuredContent _meta"
 local PDF = "application/pdf"
 
----@param value any
+--- Checks a value against a tool's output schema. It adds to `empty_lists` each empty table that should be a list.
+---@alias luagent.OutputValidator fun(value: any, empty_lists?: table): boolean, string?
+
+---@param value any Anything but a string is written as JSON.
 ---@return table
 local function text_block(value)
-  return { type = "text", text = core.scrub(type(value) == "string" and value or json.encode(value)) }
+  if type(value) ~= "string" then value = json.encode(value) end
+  return { type = "text", text = core.scrub(value) }
 end
 
+--- A result that tells the model of an error.
 ---@param message string
 ---@return table
 function M.failure(message) return { content = { text_block(message) }, isError = true } end
+
+---@param value any
+---@return boolean
+local function is_block(value) return type(value) == "table" and BLOCK_TYPES[value.type] == true end
 
 --- Whether a value is an image, a sound or a PDF, as `agent.content` or MCP writes one.
 ---@param value any
 ---@return boolean
 local function is_media(value)
-  if type(value) ~= "table" or not BLOCK_TYPES[value.type] then return false end
+  if not is_block(value) then return false end
   if type(value.source) == "table" then return type(value.source.data) == "string" end
   return type(value.data) == "string" and (value.mimeType or value.mime_type) ~= nil
 end
 
 ---@param list any
 ---@return boolean
+local function has_media(list)
+  if type(list) ~= "table" then return false end
+  for _, item in ipairs(list) do
+    if is_media(item) then return true end
+  end
+  return false
+end
+
+---@param list any
+---@return boolean
 local function is_block_list(list)
   if not json.is_list(list) then return false end
-  for _, block in ipairs(list) do
-    if not (type(block) == "table" and BLOCK_TYPES[block.type]) then return false end
+  for _, item in ipairs(list) do
+    if not is_block(item) then return false end
   end
   return true
 end
@@ -54,39 +75,45 @@ local function is_mcp_form(value)
   return is_block_list(value.content)
 end
 
---- A value in MCP's form, if it is one piece of media, or a list of media and text.
+--- The content blocks of a value that is one piece of media, or a list of media and text.
 ---@param value any
----@return table?
-local function media_result(value)
-  if is_media(value) then return { content = { value } } end
-  if type(value) ~= "table" or not tables.map(value, function(item) return is_media(item) or nil end)[1] then
-    return nil
+---@return table[]? blocks Nil for any other value.
+local function media_blocks(value)
+  if is_media(value) then return { value } end
+  if not has_media(value) then return nil end
+  local blocks = {}
+  for position, item in ipairs(value) do
+    blocks[position] = type(item) == "string" and text_block(item) or item
   end
-  local blocks = tables.map(value, function(item) return type(item) == "string" and text_block(item) or item end)
-  return is_block_list(blocks) and { content = blocks } or nil
+  if not is_block_list(blocks) then return nil end
+  return blocks
 end
 
+--- A block as MCP writes it, from one that may be written as `agent.content` does, or with `mime_type`.
 ---@param block table
 ---@return table
 local function mcp_block(block)
   if block.type == "text" then return tables.merge(block, text_block(block.text or "")) end
+  local source = block.source
   if block.type == "document" then
     if not is_media(block) then error("a document must be made with agent.content", 0) end
-    local uri = "luagent://document/" .. core.hash(block.source.data)
-    return { type = "resource", resource = { uri = uri, mimeType = block.source.media_type, blob = block.source.data } }
+    local uri = "luagent://document/" .. core.hash(source.data)
+    return { type = "resource", resource = { uri = uri, mimeType = source.media_type, blob = source.data } }
   end
-  if block.source then return { type = block.type, data = block.source.data, mimeType = block.source.media_type } end
-  block = tables.merge(block, { mimeType = block.mime_type })
-  block.mime_type = nil
-  return block
+  if source then return { type = block.type, data = source.data, mimeType = source.media_type } end
+  local renamed = tables.merge(block, { mimeType = block.mime_type })
+  renamed.mime_type = nil
+  return renamed
 end
 
---- A copy of a value that matches its schema, with each empty table marked as a list where the schema wants one.
+--- A copy of a value, with each empty table marked as a list where the schema wants one. Raises if the value does not
+--- match the schema.
 ---@param value any
----@param validate fun(value: any, empty_lists?: table): boolean, string?
+---@param validate luagent.OutputValidator
 ---@return any
 local function checked_output(value, validate)
-  local copy, empty_lists = json.copy(value), {}
+  local copy = json.copy(value)
+  local empty_lists = {}
   local valid, why = validate(copy, empty_lists)
   if not valid then error("its result does not match its output_schema: " .. why, 0) end
   for list in pairs(empty_lists) do
@@ -95,95 +122,147 @@ local function checked_output(value, validate)
   return copy
 end
 
---- Raises if the value cannot be sent, or does not match the tool's output schema.
----@param value any What the tool returned.
----@param validate? fun(value: any, empty_lists?: table): boolean, string?
+--- The result for plain data: its text, and also the data itself if the tool has an output schema.
+---@param value any
+---@param validate? luagent.OutputValidator
 ---@return table
-function M.from_value(value, validate)
-  local form = is_mcp_form(value) and value or not validate and media_result(value)
-  if not form then
-    if validate then value = checked_output(value, validate) end
-    return { content = json.array { value ~= nil and text_block(value) or nil }, structuredContent = validate and value }
+local function from_data(value, validate)
+  local result = { content = json.array() }
+  if validate then
+    value = checked_output(value, validate)
+    result.structuredContent = value
   end
-  local failed = form.is_error == nil and form.isError or form.is_error
-  if failed ~= nil then typecheck.check(failed, "boolean", "is_error") end
-  local structured = form.structured_content or form.structuredContent
-  if validate and not failed then structured = checked_output(structured, validate) end
-  local result = {
-    content = json.array(tables.map(form.content, mcp_block)),
-    isError = failed,
-    structuredContent = structured,
-    _meta = form._meta,
-  }
-  json.encode(result) -- raises here, where the failure is the tool's
+  if value ~= nil then result.content[1] = text_block(value) end
   return result
 end
 
---- Where a result has structured content, the CLI drops its text. So where the text says more, both go as text.
+--- The result for a table in MCP's form, whose keys may be in snake_case.
+---@param form table
+---@param validate? luagent.OutputValidator
+---@return table
+local function from_mcp_form(form, validate)
+  local is_error = form.is_error
+  if is_error == nil and form.isError then is_error = form.isError end
+  if is_error ~= nil then typecheck.check(is_error, "boolean", "is_error") end
+  local structured = form.structured_content or form.structuredContent
+  if validate and not is_error then structured = checked_output(structured, validate) end
+  local result = {
+    content = json.array(tables.map(form.content, mcp_block)),
+    isError = is_error,
+    structuredContent = structured,
+    _meta = form._meta,
+  }
+  -- A result that cannot be encoded must raise here, where it counts as the tool's failure.
+  json.encode(result)
+  return result
+end
+
+--- The MCP result for what a tool returned. Raises if the value cannot be sent, or does not match the output schema.
+---@param value any
+---@param validate? luagent.OutputValidator Given if the tool has an output schema.
+---@return table
+function M.from_value(value, validate)
+  if is_mcp_form(value) then return from_mcp_form(value, validate) end
+  if validate then return from_data(value, validate) end
+  local blocks = media_blocks(value)
+  if blocks then return from_mcp_form { content = blocks } end
+  return from_data(value)
+end
+
+--- The CLI drops the text of a result that has structured content. So if the text says more than the structured
+--- content does, this returns a result that has both as text.
 ---@param result table
 ---@return table
-local function keeping_text(result)
+local function with_text_kept(result)
   if result.structuredContent == nil then return result end
-  local as_text = text_block(result.structuredContent)
-  local says_more, has_copy = false, false
+  local structured_as_text = text_block(result.structuredContent)
+  local has_other_text = false
+  local has_structured_text = false
   for _, block in ipairs(result.content) do
-    if block.type == "text" and block.text ~= as_text.text then says_more = true end
-    if block.text == as_text.text then has_copy = true end
+    if block.text == structured_as_text.text then
+      has_structured_text = true
+    elseif block.type == "text" then
+      has_other_text = true
+    end
   end
-  if not says_more then return result end
-  local content = tables.join(result.content, { not has_copy and as_text or nil })
+  if not has_other_text then return result end
+  local content = tables.join(result.content)
+  if not has_structured_text then table.insert(content, structured_as_text) end
   return { content = content, isError = result.isError, _meta = result._meta }
 end
 
 ---@param block table
 ---@return boolean
 local function is_pdf(block)
-  local resource = block.type == "resource" and block.resource
+  if block.type ~= "resource" then return false end
+  local resource = block.resource
   return type(resource) == "table" and resource.mimeType == PDF and resource.blob ~= nil
 end
 
---- A block of MCP's as one of the Messages API's.
+---@param blocks table[]
+---@return boolean
+local function has_pdf(blocks)
+  for _, block in ipairs(blocks) do
+    if is_pdf(block) then return true end
+  end
+  return false
+end
+
+---@param block_type "document"|"image"
+---@param media_type string
+---@param data string
+---@return table
+local function base64_block(block_type, media_type, data)
+  return { type = block_type, source = { type = "base64", media_type = media_type, data = data } }
+end
+
+--- An MCP block as the Messages API writes it. Any block but text, an image or a PDF goes as JSON text.
 ---@param block table
 ---@return table
 local function api_block(block)
-  local function base64(kind, media_type, data)
-    return { type = kind, source = { type = "base64", media_type = media_type, data = data } }
-  end
-  if is_pdf(block) then return base64("document", PDF, block.resource.blob) end
-  if block.type == "image" then return base64("image", block.mimeType, block.data) end
-  return text_block(block.type == "text" and block.text or block)
+  if is_pdf(block) then return base64_block("document", PDF, block.resource.blob) end
+  if block.type == "image" then return base64_block("image", block.mimeType, block.data) end
+  if block.type == "text" and block.text then return text_block(block.text) end
+  return text_block(block)
 end
 
---- The length of a result's text as the CLI counts it, in UTF-16 units.
+--- A character of four bytes in UTF-8 is two units in UTF-16.
+---@param text string
+---@return integer
+local function utf16_length(text)
+  local _, four_byte_characters = text:gsub("[\xF0-\xF4]", "")
+  return utf8.len(text) + four_byte_characters
+end
+
+--- The length of a result's text as the CLI counts it, in UTF-16 units. A block that is within its share of the limit
+--- is counted in bytes, which is quicker and never too few.
 ---@param result table
 ---@return integer
-local function length_of(result)
+local function text_length(result)
   local length = 0
   for _, block in ipairs(result.content) do
     local text = block.text or ""
-    local is_short = #text * #result.content <= M.MOST_CHARACTERS
-    length = length + (is_short and #text or utf8.len(text) + select(2, text:gsub("[\xF0-\xF4]", "")))
+    local is_within_share = #text * #result.content <= M.MOST_CHARACTERS
+    length = length + (is_within_share and #text or utf16_length(text))
   end
   return length
 end
 
---- The result to send to the CLI. If it has a PDF, also its content as the model is to get it.
+--- Adapts a result for the CLI.
 ---@param result table
 ---@param client luagent.McpClient
----@return table result, table[]? documents
+---@return table result What to send to the CLI.
+---@return table[]? documents Only if the result has a PDF: its whole content, as the model is to get it.
 function M.for_cli(result, client)
-  result = keeping_text(result)
-  if client.needs_whole_results and length_of(result) > M.MOST_CHARACTERS then
+  result = with_text_kept(result)
+  if client.needs_whole_results and text_length(result) > M.MOST_CHARACTERS then
     local message = "The tool ran, but its result has %d characters, and at most %d can be passed on. Ask it for less."
-    return M.failure(message:format(length_of(result), M.MOST_CHARACTERS))
+    return M.failure(message:format(text_length(result), M.MOST_CHARACTERS))
   end
-  for _, block in ipairs(result.isError and {} or result.content) do
-    if is_pdf(block) then
-      local structured = result.structuredContent and { text_block(result.structuredContent) }
-      return result, tables.map(tables.join(result.content, structured), api_block)
-    end
-  end
-  return result
+  if result.isError or not has_pdf(result.content) then return result end
+  local documents = tables.map(result.content, api_block)
+  if result.structuredContent then table.insert(documents, text_block(result.structuredContent)) end
+  return result, documents
 end
 
 return M

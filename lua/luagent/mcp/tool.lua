@@ -14,27 +14,31 @@ local schemas = lazy "luagent.schema"
 
 local M = {}
 
+--- What a tool's handler, or a resource's `read`, is told about the call.
 ---@class luagent.ToolContext
----@field tool_use_id? string
----@field session? luagent.Session
----@field job? luagent.Job
----@field progress fun(done: number, total?: number, message?: string)
+---@field tool_use_id? string The id of the model's call.
+---@field session? luagent.Session The session in which the call was made.
+---@field job? luagent.Job In a pool, the job in which the call was made.
+---@field progress fun(done: number, total?: number, message?: string) Tells the client how far the call has got.
 
+--- A Lua function that the model can call, as made by `agent.tool`.
 ---@class luagent.Tool
----@field name string
----@field description string
----@field handler fun(args: table, ctx: luagent.ToolContext): any, string?
----@field read_only boolean
----@field timeout? number
----@field always_load? boolean
----@field listing table
----@field validate fun(value: any): boolean, string?
----@field validate_output? fun(value: any, empty_lists?: table): boolean, string?
+---@field name string Its name within its server.
+---@field description string What the model is told about it.
+---@field handler fun(args: table, ctx: luagent.ToolContext): any, string? The function that does its work.
+---@field read_only boolean Whether it has the annotation `read_only_hint`.
+---@field timeout? number Seconds that a call may take.
+---@field always_load? boolean `false` if it is hidden behind ToolSearch.
+---@field listing table Internal. Its entry in the answer to tools/list.
+---@field validate fun(value: any): boolean, string? Internal. Checks its arguments.
+---@field validate_output? luagent.OutputValidator Internal. Checks what it returns.
 local Tool = { __name = "luagent.Tool" }
 Tool.__index = Tool
 
-typecheck.named["luagent.Tool"] =
-  { says = "a tool from agent.tool", test = function(v) return getmetatable(v) == Tool end }
+typecheck.named["luagent.Tool"] = {
+  says = "a tool from agent.tool",
+  test = function(value) return getmetatable(value) == Tool end,
+}
 
 local ANNOTATIONS = typecheck.record("luagent.ToolAnnotations", {
   { "title", "string?", "A name to show to people." },
@@ -53,90 +57,131 @@ local ANNOTATIONS = typecheck.record("luagent.ToolAnnotations", {
   { "timeout", "luagent.Seconds?", "Seconds; then the call is stopped and fails." },
 })
 
+--- Raises unless a value can be the name of a tool or a server.
 ---@param name any
----@param what string
+---@param what string What the error calls it.
 function M.check_name(name, what)
   if type(name) ~= "string" or not name:find "^[%w_-]+$" then
     errors.raise("options", "%s must be letters, digits, _ and -, not %q", what, tostring(name))
   end
 end
 
---- Writes a tuple of draft 7 as JSON Schema 2020-12 does, which is all that the API takes.
----@param part table
-local function modernise(part)
-  if json.type(part.items) ~= "array" then return end
-  part.prefixItems = part.items
-  part.items = part.additionalItems
-  part.additionalItems = nil
+--- Rewrites a draft 7 tuple in the form of JSON Schema 2020-12, which is the only form that the API takes.
+---@param subschema table
+local function upgrade_tuple(subschema)
+  if json.type(subschema.items) ~= "array" then return end
+  subschema.prefixItems = subschema.items
+  subschema.items = subschema.additionalItems
+  subschema.additionalItems = nil
 end
 
----@param tool string
+--- A schema without a type counts as an object's if it is empty, has properties, or is a reference.
 ---@param schema table
----@return (fun(value: any): boolean, string?), table
-local function object_schema(tool, schema)
-  local ok, validate, normal = pcall(schemas.compile, schema)
-  if not ok then errors.raise("options", "tool %s: %s", tool, errors.text(validate)) end
-  if normal.type ~= "object" and (normal.type or next(normal) and not (normal.properties or normal["$ref"])) then
-    errors.raise("options", "tool %s: the schema must have the type object; see agent.schema.object", tool)
+---@return boolean
+local function describes_object(schema)
+  if schema.type then return schema.type == "object" end
+  if schema.properties or schema["$ref"] then return true end
+  return next(schema) == nil
+end
+
+--- Compiles the schema of a tool's arguments or output. Raises if it is wrong, or is not an object's.
+---@param tool_name string
+---@param schema table
+---@return function validate
+---@return table listed The schema as the tool's listing has it.
+local function compile_object_schema(tool_name, schema)
+  local compiled, validate_or_error, normalized = pcall(schemas.compile, schema)
+  if not compiled then errors.raise("options", "tool %s: %s", tool_name, errors.text(validate_or_error)) end
+  if not describes_object(normalized) then
+    errors.raise("options", "tool %s: the schema must have the type object; see agent.schema.object", tool_name)
   end
-  return validate, tables.merge(normalize(normal, "schema", modernise), { type = "object" })
+  local upgraded = normalize(normalized, "schema", upgrade_tuple)
+  return validate_or_error, tables.merge(upgraded, { type = "object" })
 end
 
---- Makes a tool. The handler's arguments have been checked against the schema.
----@param name string
----@param description string
----@param schema table
----@param handler fun(args: table, ctx: luagent.ToolContext): any, string?
----@param annotations? luagent.ToolAnnotations
----@return luagent.Tool
+--- A copy of a tool's annotations with its keys in snake_case. Raises if one is wrong.
+---@param tool_name string
+---@param given? table Its keys may be in camelCase.
+---@return luagent.ToolAnnotations
+local function checked_annotations(tool_name, given)
+  local annotations = {}
+  for key, value in pairs(given or {}) do
+    annotations[names.snake(tostring(key))] = value
+  end
+  typecheck.settings(annotations, ANNOTATIONS.fields, "the annotations of tool " .. tool_name)
+  if (annotations.max_result_size_chars or 0) > results.MOST_CHARACTERS then
+    errors.raise("options", "tool %s: max_result_size_chars can be at most %d", tool_name, results.MOST_CHARACTERS)
+  end
+  return annotations
+end
+
+-- The annotations that MCP itself defines. The others are the CLI's or ours.
+local MCP_ANNOTATIONS = tables.set "title read_only_hint destructive_hint idempotent_hint open_world_hint"
+
+--- The `annotations` of a tool's listing.
+---@param annotations luagent.ToolAnnotations
+---@return table? listed Nil if there are none.
+local function mcp_annotations(annotations)
+  local listed = {}
+  for key, value in pairs(annotations) do
+    if MCP_ANNOTATIONS[key] then listed[names.camel(key)] = value end
+  end
+  if not next(listed) then return nil end
+  return listed
+end
+
+--- Makes a tool from a Lua function, for `agent.create_sdk_mcp_server`. The handler gets arguments that have been
+--- checked against the schema. If it raises, or returns nil and a reason, the model gets that as an error result.
+---@param name string Letters, digits, _ and -.
+---@param description string Tells the model what the tool does, and when to use it.
+---@param schema table The schema of its arguments, which must be an object's.
+---@param handler fun(args: table, ctx: luagent.ToolContext): any, string? Returns text, data, media from `agent.content`, or an MCP result.
+---@param annotations? luagent.ToolAnnotations Hints and limits.
+---@return luagent.Tool tool For a server's `tools`.
 function M.new(name, description, schema, handler, annotations)
   M.check_name(name, "a tool's name")
   typecheck.check(description, "string", "the description of tool " .. name)
   typecheck.check(schema, "table", "the schema of tool " .. name)
   typecheck.check(handler, "function", "the handler of tool " .. name)
-  local notes = {}
-  for key, value in pairs(annotations or {}) do
-    notes[names.snake(tostring(key))] = value
-  end
-  typecheck.settings(notes, ANNOTATIONS.fields, "the annotations of tool " .. name)
-  if (notes.max_result_size_chars or 0) > results.MOST_CHARACTERS then
-    errors.raise("options", "tool %s: max_result_size_chars can be at most %d", name, results.MOST_CHARACTERS)
+  annotations = checked_annotations(name, annotations)
+
+  local validate, input_schema = compile_object_schema(name, schema)
+  local problem = api_rules.property_name_problem(input_schema)
+  if problem then errors.raise("options", "tool %s would never be offered to the model: %s", name, problem) end
+  local validate_output, output_schema
+  if annotations.output_schema then
+    validate_output, output_schema = compile_object_schema(name, annotations.output_schema)
   end
 
   local listing = {
     name = name,
     description = description,
-    _meta = { ["anthropic/searchHint"] = notes.search_hint, [results.SIZE_KEY] = notes.max_result_size_chars },
+    inputSchema = input_schema,
+    outputSchema = output_schema,
+    annotations = mcp_annotations(annotations),
+    _meta = {
+      ["anthropic/searchHint"] = annotations.search_hint,
+      [results.SIZE_KEY] = annotations.max_result_size_chars,
+    },
   }
-  local tool = {
+  return setmetatable({
     name = name,
     description = description,
     handler = handler,
+    read_only = annotations.read_only_hint == true,
+    timeout = annotations.timeout,
+    always_load = annotations.always_load,
     listing = listing,
-    read_only = notes.read_only_hint == true,
-    timeout = notes.timeout,
-    always_load = notes.always_load,
-  }
-  tool.validate, listing.inputSchema = object_schema(name, schema)
-  local problem = api_rules.property_name_problem(listing.inputSchema)
-  if problem then errors.raise("options", "tool %s would never be offered to the model: %s", name, problem) end
-  if notes.output_schema then
-    tool.validate_output, listing.outputSchema = object_schema(name, notes.output_schema)
-  end
-  local hints = {}
-  for key, value in pairs(notes) do
-    local is_mcp_annotation = key == "title" or key:find "_hint$" and key ~= "search_hint"
-    if is_mcp_annotation then hints[names.camel(key)] = value end
-  end
-  listing.annotations = next(hints) and hints or nil
-  return setmetatable(tool, Tool)
+    validate = validate,
+    validate_output = validate_output,
+  }, Tool)
 end
 
 ---@param tool luagent.Tool
 ---@param args table
 ---@param ctx luagent.ToolContext
----@return table
-local function perform(tool, args, ctx)
+---@return table result
+local function run_handler(tool, args, ctx)
   local value, problem = tool.handler(args, ctx)
   if not value and problem ~= nil then return results.failure(errors.text(problem)) end
   return results.from_value(value, tool.validate_output)
@@ -145,17 +190,17 @@ end
 --- The MCP result of a call. Whatever goes wrong is an error result, which the model can react to.
 ---@param args any
 ---@param ctx luagent.ToolContext
----@param report luagent.Report
----@param timeout? number
+---@param report luagent.Report Is told of an error that the handler raises.
+---@param default_timeout? number Seconds, for a tool that has no timeout of its own.
 ---@return table
-function Tool:call(args, ctx, report, timeout)
+---@nodoc
+function Tool:call(args, ctx, report, default_timeout)
   args = args or json.object()
   local valid, why = self.validate(args)
   if not valid or json.type(args) ~= "object" then
     return results.failure("Invalid arguments: " .. (why or "they must be an object"))
   end
-  timeout = self.timeout or timeout
-  local attempt = task.attempt_watched(timeout, perform, self, args, ctx)
+  local attempt = task.attempt_watched(self.timeout or default_timeout, run_handler, self, args, ctx)
   if attempt.ok then return attempt.value end
   report("tool " .. self.name, attempt.error, attempt.traceback)
   return results.failure(errors.text(attempt.error))
