@@ -16,27 +16,69 @@ local args = agent.args.parse {
   { "--json", "Print the answer, its cost and the conversation's id as JSON." },
 }
 
-local question, context = table.concat(args.question, " "), agent.project.stdin(8 << 20)
-if not (question:find "%S" or context) then args.refuse "ask a question, or pipe one in" end
-local prompt = not question:find "%S" and context
-  or context and agent.project.quote("input", context) .. "\n\n" .. question
-  or question
+local STDIN_BYTES = 8 << 20
 
-local own = args.agent and agent.load(args.agent) or {}
-local options = agent.project.read_only()
-if own.policy or own.can_use_tool or own.allowed_tools or own.permission_mode then
-  options = {}
-elseif args.edit or args.dry_run then
-  options.policy = agent.policy.confined(agent.project.root(), { deny = agent.project.secrets, default = "ask" })
-  options.tools, options.can_use_tool = { "Read", "Grep", "Glob", "Bash", "Edit", "Write" }, ui.approve
-end
-local servers = own.mcp_servers ---@type any
-for name in pairs(options.policy and type(servers) == "table" and servers or {}) do
-  options.policy = options.policy:with { allow = { "mcp__" .. name } }
+--- The question, what is piped in, or both.
+---@return string
+local function read_prompt()
+  local question = table.concat(args.question, " ")
+  local input = agent.project.stdin(STDIN_BYTES)
+  if not question:find "%S" then
+    if not input then args.refuse "ask a question, or pipe one in" end
+    return input --[[@as string]]
+  end
+  if not input then return question end
+  return agent.project.quote("input", input) .. "\n\n" .. question
 end
 
-options = agent.merge(options, own, {
-  resume = agent.project.conversation(args.resume, { store = own.session_store }),
+--- The tools and guards to use, unless the agent file decides on permissions itself.
+---@param agent_file table The options in the agent file.
+---@return table options
+local function default_permissions(agent_file)
+  local has_own = agent_file.policy or agent_file.can_use_tool or agent_file.allowed_tools or agent_file.permission_mode
+  if has_own then return {} end
+
+  local options = agent.project.read_only() ---@type table
+  if args.edit or args.dry_run then
+    options.policy = agent.policy.confined(agent.project.root(), { deny = agent.project.secrets, default = "ask" })
+    options.tools = { "Read", "Grep", "Glob", "Bash", "Edit", "Write" }
+    options.can_use_tool = ui.approve
+  end
+  if type(agent_file.mcp_servers) == "table" then
+    for name in pairs(agent_file.mcp_servers) do
+      options.policy = options.policy:with { allow = { "mcp__" .. name } }
+    end
+  end
+  return options
+end
+
+---@param result luagent.Result
+local function print_result_json(result)
+  ui.json {
+    text = result.text,
+    output = result.structured_output,
+    status = result.status,
+    cost_usd = result.cost_usd,
+    session_id = result.session_id,
+  }
+end
+
+---@param problem any What the query raised. It has a result if the turn got as far as one.
+local function print_error_json(problem)
+  local result = agent.is_error(problem) and problem.result or {}
+  ui.json {
+    output = result.structured_output,
+    status = result.status,
+    error = { kind = problem.kind, message = problem.message or problem },
+    cost_usd = result.cost_usd,
+    session_id = result.session_id,
+  }
+end
+
+local prompt = read_prompt()
+local agent_file = args.agent and agent.load(args.agent) or {}
+local options = agent.merge(default_permissions(agent_file), agent_file, {
+  resume = agent.project.conversation(args.resume, { store = agent_file.session_store }),
   output_schema = args.schema and agent.files.read_json(args.schema),
   dry_run = args.dry_run,
   on_dry_run = function(_, _, preview) ui.note("Would do: " .. preview, "yellow") end,
@@ -44,26 +86,22 @@ options = agent.merge(options, own, {
 local as_text = not (args.json or options.output_schema or options.output_format)
 options.include_partial_messages = as_text
 
----@type boolean, any
-local ok, outcome = pcall(
-  function() return ui.render(agent.query(prompt, agent.project.options(options, args)), { text = as_text }) end
-)
-local result = ok and outcome or agent.is_error(outcome) and outcome.result or {}
+local ok, result = pcall(function()
+  local stream = agent.query(prompt, agent.project.options(options, args))
+  return ui.render(stream, { text = as_text })
+end)
+if not ok then
+  if args.json then print_error_json(result) end
+  error(result, 0)
+end
+
 if args.json then
-  local failure = not ok and { kind = outcome.kind, message = outcome.message or outcome } or nil
-  ui.json {
-    text = ok and result.text or nil,
-    output = result.structured_output,
-    status = result.status,
-    error = failure,
-    cost_usd = result.cost_usd,
-    session_id = result.session_id,
-  }
-elseif ok and result.structured_output then
+  print_result_json(result)
+elseif result.structured_output then
   ui.json(result.structured_output)
 end
-if not ok then error(outcome, 0) end
 if result.status ~= "completed" then ui.fail("the answer is not whole: it was " .. result.status) end
-if ui.columns "stderr" then
+local stderr_is_terminal = ui.columns "stderr"
+if stderr_is_terminal then
   ui.note(("%s  --resume %s"):format(ui.dollars(result.cost_usd), result.session_id), "dim")
 end

@@ -26,16 +26,47 @@ if args.queue and (args.agent or args.model) then
   args.refuse "with --queue, the workers choose the agent and the model"
 end
 
-local bar, tally
+---@return string
+local function read_template()
+  if args.prompt then return args.prompt end
+  return (agent.files.read_text(args.prompt_file):gsub("\r\n", "\n"))
+end
+
+---@return luagent.Options? options Nil with a queue, whose workers have their own.
+local function agent_options()
+  if args.queue then return nil end
+  local options = args.agent and agent.load(args.agent) or agent.batch.plain
+  return agent.merge(options, { model = args.model })
+end
+
+local bar
+local totals -- the latest, kept so that a run that fails can still report them
+
+---@param progress table The totals so far.
+---@param record? table The row that has just finished.
+local function show_progress(progress, record)
+  totals = progress
+  if not bar then bar = ui.progress(totals.rows, totals.done) end
+  bar.done = totals.done
+  bar.cost_usd = totals.cost_usd
+  bar.label = totals.failed > 0 and totals.failed .. " failed" or ""
+  if record and record.error then ui.note(("Row %d failed: %s"):format(record.row, record.error.message), "red") end
+end
+
+local function print_totals()
+  if args.json then ui.json(totals) end
+  local summary = "%d of %d rows are in %s; %d failed. Cost: %s."
+  ui.note(summary:format(totals.done, totals.rows, args.output, totals.failed, ui.dollars(totals.cost_usd)))
+  if totals.done < totals.rows then ui.note "Run the same command again to go on." end
+end
+
 local ok, problem = pcall(agent.batch --[[@as function]], {
   input = args.input,
   output = args.output,
   format = args.format,
-  prompt = args.prompt or agent.files.read_text(args.prompt_file):gsub("\r\n", "\n"),
+  prompt = read_template(),
   schema = args.schema and agent.files.read_json(args.schema),
-  options = not args.queue
-      and agent.merge(args.agent and agent.load(args.agent) or agent.batch.plain, { model = args.model })
-    or nil,
+  options = agent_options(),
   pool = {
     size = args.jobs,
     budget = args.budget,
@@ -44,26 +75,9 @@ local ok, problem = pcall(agent.batch --[[@as function]], {
     wait_for_reset = args.wait_for_reset,
   },
   retry_failed = args.retry_failed,
-  on_progress = function(now, record)
-    tally, bar = now, bar or ui.progress(now.rows, now.done)
-    bar.done, bar.cost_usd, bar.label = now.done, now.cost_usd, now.failed > 0 and now.failed .. " failed" or ""
-    if record and record.error then ui.note(("Row %d failed: %s"):format(record.row, record.error.message), "red") end
-  end,
+  on_progress = show_progress,
 })
 if bar then bar:close() end
-
-if tally and args.json then ui.json(tally) end
-if tally then
-  ui.note(
-    ("%d of %d rows are in %s; %d failed. Cost: %s."):format(
-      tally.done,
-      tally.rows,
-      args.output,
-      tally.failed,
-      ui.dollars(tally.cost_usd)
-    )
-  )
-  if tally.done < tally.rows then ui.note "Run the same command again to go on." end
-end
+if totals then print_totals() end
 if not ok then error(problem, 0) end
-if tally.failed > 0 then ui.fail "to run the failed rows again, add --retry-failed" end
+if totals.failed > 0 then ui.fail "to run the failed rows again, add --retry-failed" end

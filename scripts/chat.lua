@@ -12,18 +12,23 @@ local args = agent.args.parse {
 }
 if not ui.interactive() then args.refuse "chat needs a terminal; use luagent ask in a pipeline" end
 
-local options = agent.merge(
-  { can_use_tool = ui.approve, on_question = ui.question, policy = agent.policy { ask = agent.project.secrets } },
-  args.agent and agent.load(args.agent),
-  {
-    resume = agent.project.conversation(args.resume),
-    include_partial_messages = true,
-  }
-)
-local session <close> = agent.session(agent.project.options(options, args))
-local history, spent = agent.project.state_folder "chat" .. "/history", 0
+local EXIT_INTERRUPTED = 130
 
--- What Ctrl-C does at the moment.
+local defaults = {
+  can_use_tool = ui.approve,
+  on_question = ui.question,
+  policy = agent.policy { ask = agent.project.secrets },
+}
+local agent_file = args.agent and agent.load(args.agent)
+local options = agent.merge(defaults, agent_file, {
+  resume = agent.project.conversation(args.resume),
+  include_partial_messages = true,
+})
+local session <close> = agent.session(agent.project.options(options, args))
+local history_path = agent.project.state_folder "chat" .. "/history"
+local spent = 0
+
+-- What the next Ctrl-C does. Each action runs once, so a second Ctrl-C exits if the first had no effect.
 local on_interrupt
 local _ <close> = agent.on_signal("sigint", function()
   local action = on_interrupt
@@ -31,45 +36,54 @@ local _ <close> = agent.on_signal("sigint", function()
   if action then
     action()
   else
-    os.exit(130)
+    os.exit(EXIT_INTERRUPTED)
   end
 end)
 
----@return string? line Nil to leave.
-local function read()
-  local typing = agent.spawn(ui.prompt, "> ", { history = history })
+---@return string? line Empty after Ctrl-C; nil after Ctrl-D.
+local function read_line()
+  local typing = agent.spawn(ui.prompt, "> ", { history = history_path })
   on_interrupt = function() typing:cancel() end
-  local ok, line = pcall(typing.await, typing)
-  if not ok and not agent.is_error(line, "cancelled") then error(line, 0) end
-  return not ok and "" or line
+  local ok, outcome = pcall(typing.await, typing)
+  if ok then return outcome end
+  if agent.is_error(outcome, "cancelled") then return "" end
+  error(outcome, 0)
 end
 
----@param line string
+---@param line string A prompt, or a slash command.
 ---@return luagent.Result
-local function take_turn(line)
+local function send(line)
   on_interrupt = function() session:interrupt() end
-  if not line:find "^/[%w:_-]+%f[%s%z]" then return ui.render(session:query(line)) end
+  local is_slash_command = line:find "^/[%w:_-]+%f[%s%z]"
+  if not is_slash_command then return ui.render(session:query(line)) end
   local _ <close> = ui.spinner "Working"
   local result = session:command(line)
   if result.text ~= "" then ui.print(result.text) end
   return result
 end
 
+--- Whether the chat can go on after an error: the turn has a result, and the next one is not bound to fail too.
+---@param problem any
+---@return boolean
+local function is_recoverable(problem)
+  if not (agent.is_error(problem) and problem.result) then return false end
+  return problem.kind ~= "auth" and problem.kind ~= "budget"
+end
+
+---@param line string
+local function take_turn(line)
+  local ok, outcome = pcall(send, line) ---@type boolean, any
+  if not ok and not is_recoverable(outcome) then error(outcome, 0) end
+  local result = ok and outcome or outcome.result
+  spent = spent + result.cost_usd
+  if not ok then ui.note(outcome.message, "red") end
+  local prefix = result.status == "interrupted" and "Stopped. " or ""
+  ui.note(prefix .. ui.dollars(spent) .. "\n", "dim")
+end
+
 ui.note("Ctrl-C stops a turn. Ctrl-D leaves.", "dim")
-for line in read do
+for line in read_line do
   if line:find "^/exit%s*$" or line:find "^/quit%s*$" then break end
-  if line:find "%S" then
-    local ok, outcome = pcall(take_turn, line) ---@type boolean, any
-    if
-      not ok
-      and not (agent.is_error(outcome) and outcome.result and outcome.kind ~= "auth" and outcome.kind ~= "budget")
-    then
-      error(outcome, 0)
-    end
-    local result = ok and outcome or outcome.result
-    spent = spent + result.cost_usd
-    if not ok then ui.note(outcome.message, "red") end
-    ui.note((result.status == "interrupted" and "Stopped. " or "") .. ui.dollars(spent) .. "\n", "dim")
-  end
+  if line:find "%S" then take_turn(line) end
 end
 if spent > 0 then ui.note("luagent chat --resume " .. session.id, "dim") end

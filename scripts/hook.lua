@@ -2,7 +2,8 @@
 local agent = require "luagent"
 
 -- Claude Code runs this before every tool call, so the plain form does not wait for an argument parser to load.
-if #arg == 1 and not arg[1]:find "^%-" then os.exit(agent.serve.hook(arg[1])) end
+local is_plain_form = #arg == 1 and not arg[1]:find "^%-"
+if is_plain_form then os.exit(agent.serve.hook(arg[1])) end
 
 local args = agent.args.parse {
   name = "hook",
@@ -17,8 +18,10 @@ local args = agent.args.parse {
 
 if args.uninstall then
   agent.serve.uninstall(args.file, args.settings)
-  return print(("%s does not run %s any more."):format(args.settings, args.file))
+  print(("%s does not run %s any more."):format(args.settings, args.file))
+elseif args.install then
+  local events = agent.serve.install(args.file, args.settings)
+  print(("%s now runs %s on %s."):format(args.settings, args.file, table.concat(events, ", ")))
+else
+  os.exit(agent.serve.hook(args.file, { timeout = args.timeout }))
 end
-if not args.install then os.exit(agent.serve.hook(args.file, { timeout = args.timeout })) end
-local events = agent.serve.install(args.file, args.settings)
-print(("%s now runs %s on %s."):format(args.settings, args.file, table.concat(events, ", ")))

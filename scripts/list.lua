@@ -2,8 +2,11 @@
 local agent = require "luagent"
 local ui = require "luagent.ui"
 
-local args =
-  agent.args.parse { name = "list", summary = "Name the bundled scripts.", { "--json", "Print them as JSON." } }
+local args = agent.args.parse {
+  name = "list",
+  summary = "Name the bundled scripts.",
+  { "--json", "Print them as JSON." },
+}
 
 local rows = {}
 for i, name in ipairs(agent.bundled.names()) do

@@ -7,4 +7,8 @@ local args = agent.args.parse {
   { "kind", "Which of them.", choices = { "man", "bash", "zsh", "fish" } },
 }
 
-io.write(args.kind == "man" and agent.bundled.manual() or agent.bundled.completion(args.kind))
+if args.kind == "man" then
+  io.write(agent.bundled.manual())
+else
+  io.write(agent.bundled.completion(args.kind))
+end

@@ -10,6 +10,7 @@ local args = agent.args.parse {
 
 if args.folder == "" then args.refuse "the folder's name is empty" end
 
+-- The files to write, by their paths in the folder.
 local contents = {}
 
 contents["agent.lua"] = [[

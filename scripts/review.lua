@@ -1,10 +1,12 @@
 -- luagent review: reviews a change, read-only, and in parallel if it is large.
 local agent = require "luagent"
 local ui = require "luagent.ui"
-local S, project = agent.schema, agent.project
+
+local S = agent.schema
+local project = agent.project
 
 local SEVERITIES = { "low", "medium", "high", "critical" }
-local PART_BYTES = 60000
+local PART_BYTES = 60000 -- about how much of the diff goes into one prompt
 
 local args = agent.args.parse {
   name = "review",
@@ -18,140 +20,8 @@ local args = agent.args.parse {
   { "--jobs N", "How many parts to review at once.", number = "count", default = 4 },
   { "--max-size KB", "Refuse a diff that is larger.", number = "count", default = 2000 },
 }
-if args.range and args.staged or args.json and args.sarif then
+if (args.range and args.staged) or (args.json and args.sarif) then
   args.refuse "give a range or --staged, and --json or --sarif, not both"
-end
-
-local root, in_git = project.root()
-if not in_git then ui.fail "this is not a git repository" end
-
-local function too_large()
-  ui.fail(("the diff is over %d KB; review a smaller range, or raise --max-size"):format(args.max_size))
-end
-
---- What the model is not shown; and the files that the change deletes, and how many lines it takes from each.
-local skipped, deleted, removed_lines = agent.json.array(), {}, {}
-
---- The commit whose files are under review: "" for what is staged, nil for the working tree.
-local revision = args.staged and "" or nil
-if args.range then
-  local _, listed = pcall(project.git, { "rev-parse", "--revs-only", "--end-of-options", args.range }, { cwd = root })
-  revision = tostring(listed):match "^(%x+)\n."
-end
-
----@return string
-local function read_diff()
-  local argv = {
-    "diff",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-color",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-    "--no-relative",
-    "-U8",
-  }
-  local room, parts = args.max_size * 1000, {}
-  local function run(...)
-    local command = table.move({ ... }, 1, select("#", ...), #argv + 1, agent.merge(argv))
-    local function keep(bytes, stream)
-      room = room - #bytes
-      if room < 0 then too_large() end
-      parts[#parts + 1] = stream == "stdout" and bytes or nil
-    end
-    return pcall(project.git, command, { cwd = root, on_output = keep })
-  end
-  local has_commits = pcall(project.git, { "rev-parse", "HEAD" }, { cwd = root })
-  local base = args.range
-    or has_commits and "HEAD"
-    or project.git({ "hash-object", "-t", "tree", "/dev/null" }, { cwd = root }):match "%x+"
-  if not run(args.staged and "--cached" or "--patch", "--end-of-options", base, "--") then
-    ui.fail("git does not know the range " .. base)
-  end
-  local untracked = not revision and project.git({ "ls-files", "-z", "--others", "--exclude-standard" }, { cwd = root })
-    or ""
-  for path in untracked:gmatch "%Z+" do
-    if agent.files.kind(root .. "/" .. path) == "directory" then
-      skipped[#skipped + 1] = path .. " is another repository, or a link to a folder"
-    else
-      run("--no-index", "--", "/dev/null", path)
-    end
-  end
-  return table.concat(parts)
-end
-
---- A path as git quotes it in a header.
----@param text string
----@return string
-local function unquote(text)
-  local escapes = { a = "\a", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", v = "\v" }
-  text = text:gsub("\t$", "")
-  return (text:match '^"(.*)"$' or text)
-    :gsub(
-      "\\(.)([0-7]?[0-7]?)",
-      function(mark, digits)
-        return mark:find "%d" and string.char(tonumber(mark .. digits, 8)) or (escapes[mark] or mark) .. digits
-      end
-    )
-    :sub(3)
-end
-
---- The diff in parts, with each line of the new version numbered.
----@param diff string
----@return string[]
-local function split(diff)
-  local parts, lines, size, heading, number, secret = {}, {}, 0, "", nil, nil
-  local header, path
-  for line in diff:gmatch "([^\n]*)\n" do
-    local shown
-    if line:find "^diff %-%-git " then
-      number, secret, header = nil, nil, line:sub(12)
-    elseif not number and line:find "^[-+][-+][-+] " and not line:find "^... /dev/null" then
-      path = unquote(line:sub(5))
-      removed_lines[path] = 0
-      heading, deleted[path] =
-        ("File %s%s"):format(agent.json.encode(path), line:find "^%-" and " (deleted)" or ""), line:find "^%-"
-      skipped[#skipped + 1] = not secret and project.is_secret(root .. "/" .. path) and path .. " may hold keys" or nil
-      secret = secret or project.is_secret(root .. "/" .. path)
-    elseif not number and (line:find "^Binary files " or line:find "^new mode " or line:find "^rename ") then
-      shown, skipped[#skipped + 1] = ("\n%s: %s"):format(header, line), line:find "^B" and line or nil
-    elseif line:find "^@@ " then
-      number, shown = tonumber(line:match " %+(%d+)"), not number and "\n" .. heading or "..."
-    elseif number and not line:find "^\\" then
-      local removed = line:find "^%-"
-      removed_lines[path] = removed_lines[path] + (removed and 1 or 0)
-      if #line > PART_BYTES and not secret then
-        skipped[#skipped + 1] = ("all but the first 60 KB of a line of %s, near line %d"):format(path, number)
-      end
-      shown, number =
-        (removed and "      " or ("%5d "):format(number)) .. line:sub(1, PART_BYTES), number + (removed and 0 or 1)
-    end
-    if secret then shown = nil end
-    if shown and size > PART_BYTES then
-      parts[#parts + 1], lines, size =
-        table.concat(lines, "\n"), { not shown:find "^\n" and heading .. " (continued)" or nil }, 0
-    end
-    lines[#lines + 1], size = shown, size + #(shown or "")
-  end
-  parts[#parts + 1] = lines[1] and table.concat(lines, "\n")
-  return parts
-end
-
-local line_counts = {}
-
---- How many lines a file has in the version under review.
----@param path string
----@return integer
-local function line_count(path)
-  if line_counts[path] then return line_counts[path] end
-  local ok, content = false, ""
-  if revision then
-    ok, content = pcall(project.git, { "cat-file", "blob", revision .. ":" .. path }, { cwd = root })
-  elseif not ("/" .. path .. "/"):find "/%.%./" and agent.files.kind(root .. "/" .. path) == "file" then
-    ok, content = pcall(agent.files.read, root .. "/" .. path)
-  end
-  line_counts[path] = ok and select(2, content:gsub("\n", "")) + (content:find "[^\n]$" and 1 or 0) or 0
-  return line_counts[path]
 end
 
 local INSTRUCTIONS = [[
@@ -168,92 +38,359 @@ local FINDING = S.object {
   message = S.string "What is wrong, and how to mend it.",
 }
 
-local rank = {}
-for i, name in ipairs(SEVERITIES) do
-  rank[name] = i
+local RANK = {}
+for i, severity in ipairs(SEVERITIES) do
+  RANK[severity] = i
 end
 
-local parts = split(read_diff())
+local root, in_git = project.root()
+if not in_git then ui.fail "this is not a git repository" end
+
 local report = {
   findings = agent.json.array(),
-  unplaced = agent.json.array(),
-  failures = agent.json.array(),
-  skipped = skipped,
+  unplaced = agent.json.array(), -- findings about lines that do not exist
+  failures = agent.json.array(), -- why parts could not be reviewed
+  skipped = agent.json.array(), -- what the model is not shown
   cost_usd = 0,
 }
-if parts[1] then
-  local options =
-    agent.merge(project.read_only(), { cwd = root, output_schema = S.object { findings = S.array(FINDING) } })
-  local pool <close> =
-    agent.pool(project.options(options, args), { size = math.min(args.jobs, #parts), budget = args.budget })
+
+-- Reading the diff
+
+---@param argv string[]
+---@return string
+local function git(argv) return project.git(argv, { cwd = root }) end
+
+--- The version of the files that is under review.
+---@return string? revision A commit; "" for what is staged; nil for the working tree.
+local function reviewed_revision()
+  if args.staged then return "" end
+  if not args.range then return nil end
+  -- For a range, git lists several commits, its newest first. A single commit is compared with the working tree.
+  local ok, listed = pcall(git, { "rev-parse", "--revs-only", "--end-of-options", args.range })
+  if not ok then return nil end
+  return listed:match "^(%x+)\n."
+end
+
+local revision = reviewed_revision()
+
+--- What to compare with: the range, HEAD, or before the first commit the empty tree.
+---@return string
+local function diff_base()
+  if args.range then return args.range end
+  local has_commits = pcall(git, { "rev-parse", "HEAD" })
+  if has_commits then return "HEAD" end
+  return git({ "hash-object", "-t", "tree", "/dev/null" }):match "%x+"
+end
+
+--- Runs `git diff` in one fixed format, whatever the user has configured.
+---@param on_output fun(bytes: string, stream: string)
+---@param ... string More arguments.
+---@return boolean ok
+local function git_diff(on_output, ...)
+  local argv = {
+    "diff",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-color",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+    "--no-relative",
+    "-U8",
+    ...,
+  }
+  return (pcall(project.git, argv, { cwd = root, on_output = on_output }))
+end
+
+--- The whole diff. That of the working tree includes untracked files.
+---@return string
+local function read_diff()
+  local room = args.max_size * 1000
+  local chunks = {}
+  ---@param bytes string
+  ---@param stream string
+  local function keep(bytes, stream)
+    room = room - #bytes
+    if room < 0 then
+      ui.fail(("the diff is over %d KB; review a smaller range, or raise --max-size"):format(args.max_size))
+    end
+    if stream == "stdout" then table.insert(chunks, bytes) end
+  end
+
+  local base = diff_base()
+  local ok = git_diff(keep, args.staged and "--cached" or "--patch", "--end-of-options", base, "--")
+  if not ok then ui.fail("git does not know the range " .. base) end
+  if revision then return table.concat(chunks) end
+
+  for path in git({ "ls-files", "-z", "--others", "--exclude-standard" }):gmatch "%Z+" do
+    if agent.files.kind(root .. "/" .. path) == "directory" then
+      table.insert(report.skipped, path .. " is another repository, or a link to a folder")
+    else
+      git_diff(keep, "--no-index", "--", "/dev/null", path) -- exits with 1, as the two differ
+    end
+  end
+  return table.concat(chunks)
+end
+
+-- Splitting it into parts
+
+local C_ESCAPES = { a = "\a", b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", v = "\v" }
+
+local is_deleted = {} -- by path
+local removed_lines = {} -- by path: how many lines the change takes from the file
+
+--- The path in a "--- a/PATH" or "+++ b/PATH" line. Git quotes an unusual one as a C string.
+---@param line string
+---@return string
+local function header_path(line)
+  local name = line:sub(#"--- " + 1):gsub("\t$", "")
+  name = name:match '^"(.*)"$' or name
+  name = name:gsub("\\(.)([0-7]?[0-7]?)", function(first, digits)
+    if first:find "%d" then return string.char(tonumber(first .. digits, 8)) end
+    return (C_ESCAPES[first] or first) .. digits
+  end)
+  return name:sub(#"a/" + 1)
+end
+
+--- The file that the diff has got to.
+---@class review.File
+---@field names string The rest of its "diff --git" line.
+---@field path string
+---@field heading string What the model is shown above its lines.
+---@field is_secret boolean
+---@field line integer? The next line's number in the new version; nil before the first hunk.
+
+--- Reads a line that comes before a file's first hunk.
+---@param file review.File
+---@param line string
+---@return string? shown What the model is shown for it.
+local function read_header_line(file, line)
+  if line:find "^[-+][-+][-+] " and not line:find "^... /dev/null" then
+    -- The "---" line marks the file as deleted, until a "+++" line names it too.
+    local is_old_name = line:sub(1, 1) == "-"
+    file.path = header_path(line)
+    file.heading = "File " .. agent.json.encode(file.path) .. (is_old_name and " (deleted)" or "")
+    is_deleted[file.path] = is_old_name
+    removed_lines[file.path] = 0
+    if not file.is_secret and project.is_secret(root .. "/" .. file.path) then
+      file.is_secret = true
+      table.insert(report.skipped, file.path .. " may hold keys")
+    end
+    return nil
+  end
+  local is_binary = line:find "^Binary files "
+  if is_binary then table.insert(report.skipped, line) end
+  if is_binary or line:find "^new mode " or line:find "^rename " then return ("\n%s: %s"):format(file.names, line) end
+  return nil
+end
+
+--- Reads a line of a hunk.
+---@param file review.File
+---@param line string
+---@return string? shown The line, with its number if it is in the new version.
+local function read_hunk_line(file, line)
+  if line:find "^\\" then return nil end -- "\ No newline at end of file"
+  if #line > PART_BYTES and not file.is_secret then
+    local what = ("all but the first 60 KB of a line of %s, near line %d"):format(file.path, file.line)
+    table.insert(report.skipped, what)
+  end
+  local margin = "      "
+  if line:find "^%-" then
+    removed_lines[file.path] = removed_lines[file.path] + 1
+  else
+    margin = ("%5d "):format(file.line)
+    file.line = file.line + 1
+  end
+  return margin .. line:sub(1, PART_BYTES)
+end
+
+--- Reads any line of the diff.
+---@param file review.File
+---@param line string
+---@return string? shown What the model is shown for it. If that begins a file, it starts with a newline.
+local function read_line(file, line)
+  local names = line:match "^diff %-%-git (.*)"
+  if names then
+    file.names = names
+    file.is_secret = false
+    file.line = nil
+    return nil
+  end
+  if line:find "^@@ " then
+    local is_first_hunk = not file.line
+    file.line = math.tointeger(tonumber(line:match " %+(%d+)"))
+    return is_first_hunk and "\n" .. file.heading or "..."
+  end
+  if file.line then return read_hunk_line(file, line) end
+  return read_header_line(file, line)
+end
+
+--- The diff in parts, with each line of the new version numbered.
+---@param diff string
+---@return string[]
+local function split(diff)
+  local file = { names = "", path = "", heading = "", is_secret = false } ---@type review.File
+  local parts = {}
+  local lines = {}
+  local size = 0
+  for line in diff:gmatch "([^\n]*)\n" do
+    local shown = read_line(file, line)
+    if shown and not file.is_secret then
+      if size > PART_BYTES then
+        table.insert(parts, table.concat(lines, "\n"))
+        local begins_file = shown:find "^\n"
+        lines = begins_file and {} or { file.heading .. " (continued)" }
+        size = 0
+      end
+      table.insert(lines, shown)
+      size = size + #shown
+    end
+  end
+  if #lines > 0 then table.insert(parts, table.concat(lines, "\n")) end
+  return parts
+end
+
+-- Collecting the findings
+
+---@param path string As the model gave it, so it may name anything.
+---@return string? text The file in the version under review; nil if it cannot be read.
+local function read_reviewed_file(path)
+  local ok, text
+  local climbs_out = ("/" .. path .. "/"):find "/%.%./"
+  if revision then
+    ok, text = pcall(git, { "cat-file", "blob", revision .. ":" .. path })
+  elseif not climbs_out and agent.files.kind(root .. "/" .. path) == "file" then
+    ok, text = pcall(agent.files.read, root .. "/" .. path)
+  end
+  return ok and text or nil
+end
+
+local line_counts = {}
+
+--- How many lines a file has in the version under review.
+---@param path string
+---@return integer
+local function line_count(path)
+  if line_counts[path] then return line_counts[path] end
+  local text = read_reviewed_file(path) or ""
+  local _, count = text:gsub("\n", "")
+  if text:find "[^\n]$" then count = count + 1 end
+  line_counts[path] = count
+  return count
+end
+
+--- Makes a finding's path relative, and moves one about lines that are gone to the end of the file.
+---@param finding table
+---@return boolean placed False if the file has no such line, and had none before.
+local function place(finding)
+  local prefix = root .. "/"
+  if finding.file:sub(1, #prefix) == prefix then finding.file = finding.file:sub(#prefix + 1) end
+  finding.file = finding.file:gsub("^%./", "")
+
+  local count = line_count(finding.file)
+  local in_range = finding.line >= 1 and finding.line <= count + (removed_lines[finding.file] or 0)
+  if not (in_range or is_deleted[finding.file]) then return false end
+  finding.line = math.max(math.min(finding.line, count), 1)
+  return true
+end
+
+local seen = {}
+
+--- Adds to a list of the report, unless another part has given the same.
+---@param list any[]
+---@param item table|string
+local function add_once(list, item)
+  local key = agent.json.encode(item)
+  if not seen[key] then table.insert(list, item) end
+  seen[key] = true
+end
+
+---@param parts string[]
+local function review(parts)
+  local schema = S.object { findings = S.array(FINDING) }
+  local options = project.options(agent.merge(project.read_only(), { cwd = root, output_schema = schema }), args)
+  local pool <close> = agent.pool(options, { size = math.min(args.jobs, #parts), budget = args.budget })
   local bar <close> = ui.progress(#parts)
-  local jobs, seen = {}, {}
+  local jobs = {}
   for i, part in ipairs(parts) do
     jobs[i] = INSTRUCTIONS .. "\n\n" .. project.quote("change", part)
   end
   for outcome in pool:each(jobs) do
     bar:advance(outcome.cost_usd)
-    report.failures[#report.failures + 1] = outcome.error and not seen[outcome.error.message] and outcome.error.message
-      or nil
-    seen[outcome.error and outcome.error.message or ""] = true
-    for _, finding in ipairs(outcome.ok and outcome.result.structured_output.findings or {}) do
-      finding.file = (finding.file:sub(1, #root + 1) == root .. "/" and finding.file:sub(#root + 2) or finding.file):gsub(
-        "^%./",
-        ""
-      )
-      -- A finding about lines that are gone belongs where the file now ends.
-      local count = line_count(finding.file)
-      local real = deleted[finding.file]
-        or finding.line >= 1 and finding.line <= count + (removed_lines[finding.file] or 0)
-      finding.line = real and math.max(math.min(finding.line, count), 1) or finding.line
-      local key = agent.json.encode(finding)
-      if not seen[key] then table.insert(real and report.findings or report.unplaced, finding) end
-      seen[key] = true
+    if outcome.error then add_once(report.failures, outcome.error.message) end
+    local findings = outcome.ok and outcome.result.structured_output.findings or {}
+    for _, finding in ipairs(findings) do
+      local placed = place(finding)
+      add_once(placed and report.findings or report.unplaced, finding)
     end
   end
   report.cost_usd = pool.spent
 end
 
-table.sort(report.findings, function(a, b)
-  if a.severity ~= b.severity then return rank[a.severity] > rank[b.severity] end
-  return a.file < b.file or a.file == b.file and a.line < b.line
-end)
+---@param a table
+---@param b table
+---@return boolean
+local function worst_first(a, b)
+  if a.severity ~= b.severity then return RANK[a.severity] > RANK[b.severity] end
+  if a.file ~= b.file then return a.file < b.file end
+  return a.line < b.line
+end
 
+-- Printing them
+
+local SARIF_LEVELS = { low = "note", medium = "warning", high = "error", critical = "error" }
+
+---@return table log
 local function sarif()
-  local levels, results = { "note", "warning", "error", "error" }, agent.json.array()
+  local results = agent.json.array()
   for i, finding in ipairs(report.findings) do
     local uri = finding.file:gsub("[^%w/._~-]", function(byte) return ("%%%02X"):format(byte:byte()) end)
-    local place = { physicalLocation = { artifactLocation = { uri = uri }, region = { startLine = finding.line } } }
+    local location = { artifactLocation = { uri = uri }, region = { startLine = finding.line } }
     results[i] = {
       ruleId = finding.category,
-      level = levels[rank[finding.severity]],
+      level = SARIF_LEVELS[finding.severity],
       message = { text = finding.message },
-      locations = { place },
+      locations = { { physicalLocation = location } },
     }
   end
-  local run = { tool = { driver = { name = "luagent review", version = agent.version } }, results = results }
-  run.invocations = { { executionSuccessful = not report.failures[1] } }
+  local run = {
+    tool = { driver = { name = "luagent review", version = agent.version } },
+    invocations = { { executionSuccessful = #report.failures == 0 } },
+    results = results,
+  }
   return { version = "2.1.0", ["$schema"] = "https://json.schemastore.org/sarif-2.1.0.json", runs = { run } }
 end
 
-if args.json or args.sarif then ui.json(args.json and report or sarif()) end
-for _, finding in ipairs((args.json or args.sarif) and {} or report.findings) do
-  ui.print(
-    ui.fit(("%s:%d: %s (%s)"):format(finding.file, finding.line, finding.severity, finding.category)),
-    rank[finding.severity] > 2 and "red" or "yellow"
-  )
-  ui.print("  " .. finding.message:gsub("\n", "\n  "))
+local function print_findings()
+  for _, finding in ipairs(report.findings) do
+    local title = ("%s:%d: %s (%s)"):format(finding.file, finding.line, finding.severity, finding.category)
+    ui.print(ui.fit(title), RANK[finding.severity] >= RANK.high and "red" or "yellow")
+    ui.print("  " .. finding.message:gsub("\n", "\n  "))
+  end
+end
+
+local parts = split(read_diff())
+if #parts > 0 then review(parts) end
+table.sort(report.findings, worst_first)
+
+if args.json then
+  ui.json(report)
+elseif args.sarif then
+  ui.json(sarif())
+else
+  print_findings()
 end
 for _, finding in ipairs(report.unplaced) do
   ui.note(("Left out, as %s has no line %d: %s"):format(finding.file, finding.line, finding.message), "dim")
 end
-for _, why in ipairs(skipped) do
+for _, why in ipairs(report.skipped) do
   ui.note("Not reviewed: " .. why, "yellow")
 end
-if report.failures[1] then ui.fail("the review is not whole: " .. table.concat(report.failures, "; ")) end
-ui.note(
-  parts[1] and ("Findings: %d. Cost: %s."):format(#report.findings, ui.dollars(report.cost_usd))
-    or "There is nothing to review.",
-  "dim"
-)
-if args.fail_on and report.findings[1] and rank[report.findings[1].severity] >= rank[args.fail_on] then os.exit(1) end
+if #report.failures > 0 then ui.fail("the review is not whole: " .. table.concat(report.failures, "; ")) end
+if #parts > 0 then
+  ui.note(("Findings: %d. Cost: %s."):format(#report.findings, ui.dollars(report.cost_usd)), "dim")
+else
+  ui.note("There is nothing to review.", "dim")
+end
+
+local worst = report.findings[1]
+if args.fail_on and worst and RANK[worst.severity] >= RANK[args.fail_on] then os.exit(1) end

@@ -1,7 +1,7 @@
 -- luagent test: busted, inside luagent.
 local agent = require "luagent"
 
--- Every word but a plea for help is busted's own.
+-- Only --help is handled here. Every other argument is for busted, which reads `arg` itself.
 if arg[1] == "--help" then
   agent.args.parse {
     name = "test",

@@ -21,21 +21,25 @@ local args = agent.args.parse {
   { "--json", "Print a line of JSON for each job." },
 }
 
-local worker =
-  agent.worker(agent.merge(args.agent and agent.load(args.agent) or agent.batch.plain, { model = args.model }), {
-    queue = args.queue,
-    size = args.jobs,
-    lease = args.lease,
-    budget = args.budget,
-    wait_for_reset = args.wait_for_reset,
-    retries = args.no_retries and 0 or nil,
-    on_outcome = function(outcome)
-      if args.json then
-        return ui.json { id = outcome.id, ok = outcome.ok, attempts = outcome.attempts, cost_usd = outcome.cost_usd }
-      end
-      ui.note(("Job %s: %s"):format(outcome.id, outcome.ok and "done" or outcome.error))
-    end,
-  })
+---@param outcome table
+local function print_outcome(outcome)
+  if args.json then
+    ui.json { id = outcome.id, ok = outcome.ok, attempts = outcome.attempts, cost_usd = outcome.cost_usd }
+  else
+    ui.note(("Job %s: %s"):format(outcome.id, outcome.ok and "done" or outcome.error))
+  end
+end
+
+local options = args.agent and agent.load(args.agent) or agent.batch.plain
+local worker = agent.worker(agent.merge(options, { model = args.model }), {
+  queue = args.queue,
+  size = args.jobs,
+  lease = args.lease,
+  budget = args.budget,
+  wait_for_reset = args.wait_for_reset,
+  retries = args.no_retries and 0 or nil,
+  on_outcome = print_outcome,
+})
 local _ <close> = agent.on_signal("sigterm", function() worker:drain() end)
 ui.note(("Worker %s is ready."):format(worker.name))
 worker:run()
