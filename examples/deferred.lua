@@ -1,7 +1,11 @@
--- A call that waits for approval. `deferred` is plain data, so another process could give that.
+-- A tool call that waits for approval. `deferred` is plain data, so another process could approve it.
 local agent = require "luagent"
 
-local options = { hooks = { PreToolUse = { matcher = "Bash", run = function() return agent.defer() end } } }
+local options = {
+  hooks = { PreToolUse = { matcher = "Bash", run = function() return agent.defer() end } },
+}
 local deferred = agent.run("Run `echo deployed`.", options).deferred
 print("Waiting: " .. deferred.input.command)
-print(agent.resume_deferred(deferred, agent.allow(), options).text)
+
+local result = agent.resume_deferred(deferred, agent.allow(), options)
+print(result.text)

@@ -1,9 +1,9 @@
 -- An external MCP server: here luagent itself, serving examples/agent.lua.
 local agent = require "luagent"
+local uv = require "luv"
 
-local server = {
-  command = require("luv").exepath(),
-  args = { "mcp", arg[0]:gsub("mcp%.lua$", "agent.lua") .. "" },
-  always_load = true,
-}
-print(agent.run("What is the time?", { mcp_servers = { clock = server }, allowed_tools = { "mcp__clock" } }).text)
+local agent_file = arg[0]:gsub("mcp%.lua$", "agent.lua")
+local server = { command = uv.exepath(), args = { "mcp", agent_file }, always_load = true }
+
+local result = agent.run("What is the time?", { mcp_servers = { clock = server }, allowed_tools = { "mcp__clock" } })
+print(result.text)

@@ -3,6 +3,10 @@ local agent = require "luagent"
 
 local id = agent.run("Suggest a name for a cat.", { tools = {} }).session_id
 agent.sessions.rename(id, "Cat names")
-local fork = agent.sessions.fork(id)
-agent.run("Now one for a dog.", { tools = {}, resume = fork })
-print(("%s has %d messages"):format(agent.sessions.info(fork).summary, #agent.sessions.messages(fork)))
+
+local fork_id = agent.sessions.fork(id)
+agent.run("Now one for a dog.", { tools = {}, resume = fork_id })
+
+local info = agent.sessions.info(fork_id)
+local messages = agent.sessions.messages(fork_id)
+print(("%s has %d messages"):format(info.summary, #messages))

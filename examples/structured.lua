@@ -3,6 +3,6 @@ local agent = require "luagent"
 local S = agent.schema
 
 local schema = S.object { mood = S.enum { "glad", "cross" }, topics = S.array(S.string()) }
-local output =
-  agent.run("Classify: the parcel came late again!", { output_schema = schema, tools = {} }).structured_output
+local result = agent.run("Classify: the parcel came late again!", { output_schema = schema, tools = {} })
+local output = result.structured_output
 print(output.mood .. " about " .. table.concat(output.topics, ", "))
