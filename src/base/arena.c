@@ -18,6 +18,7 @@ void arena_init(struct arena *a) {
 }
 
 void *arena_alloc_block(struct arena *a, size_t size) {
+  /* A large request gets a block of its own, so that the rest of the block in use is not wasted. */
   size_t room = size > BLOCK_SIZE / 8 ? size : BLOCK_SIZE;
   struct arena_block *block = malloc(sizeof *block + room);
   if (!block) return NULL;

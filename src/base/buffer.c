@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum {
+  FIRST_CAPACITY = 256,
   KEPT_CAPACITY = 1 << 20
 };
 
@@ -12,8 +13,8 @@ bool buffer_reserve(struct buffer *b, size_t extra) {
   if (b->failed) return false;
   if (b->data && extra < b->cap - b->len) return true;
   char *data = NULL;
-  size_t cap = b->cap ? b->cap * 2 : 256;
-  if (extra < SIZE_MAX / 4) {
+  size_t cap = b->cap ? b->cap * 2 : FIRST_CAPACITY;
+  if (extra < SIZE_MAX / 4) { /* so that the sums cannot overflow */
     if (cap <= b->len + extra) cap = b->len + extra + 1;
     data = realloc(b->data, cap);
   }

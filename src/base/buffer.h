@@ -15,6 +15,7 @@ bool buffer_reserve(struct buffer *b, size_t extra);
 /* Appends, and keeps the contents terminated. */
 void buffer_append(struct buffer *b, const void *data, size_t len);
 void buffer_puts(struct buffer *b, const char *text);
+/* Removes the first `len` bytes. The rest is not terminated afresh. */
 void buffer_drop_front(struct buffer *b, size_t len);
 /* Empties the buffer, and gives its memory back if it has grown large. */
 void buffer_reset(struct buffer *b);

@@ -18,10 +18,14 @@ enum {
   JSON_MARK_INTEGER = 'N', /* the string stands for the integer whose digits follow */
 };
 
+enum {
+  JSON_NUMBER_SIZE = 32 /* room for any number, and a terminator */
+};
+
 struct json_doc {
   cJSON *root;
-  bool marked;
-  bool in_arena;
+  bool marked;     /* the text was rewritten, so its strings may hold JSON_MARK */
+  bool in_arena;   /* the tree is in `arena`, not on the heap */
   bool starved;    /* a parse failed for want of memory, not for its text */
   size_t error_at; /* the offset at which a failed parse stopped */
   struct arena arena;
@@ -37,6 +41,7 @@ bool json_parse(struct json_doc *doc, const char *text, size_t len, bool long_in
 bool json_too_deep(const char *text, size_t len);
 void json_release(struct json_doc *doc);
 
+/* The member with exactly this name, or NULL. */
 const cJSON *json_get(const cJSON *object, const char *key);
 /* The member if it is a string, else "". */
 const char *json_get_string(const cJSON *object, const char *key);
@@ -45,7 +50,7 @@ const char *json_get_string(const cJSON *object, const char *key);
  * bytes that are not UTF-8 are U+FFFD. Adds an upper bound of its printed size to `*size`. */
 const char *json_printable(struct arena *arena, const char *text, size_t len, size_t *size);
 /* Writes the shortest form of a finite number that reads back the same. */
-void json_format_number(char out[32], double number);
+void json_format_number(char out[JSON_NUMBER_SIZE], double number);
 /* Appends a tree that prints in at most `size` bytes and whose strings came from json_printable. */
 void json_print(struct buffer *out, const cJSON *root, size_t size);
 /* Appends a string or a number of a parsed document, such as a request id. Anything else gives null. */

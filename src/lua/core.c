@@ -82,25 +82,30 @@ static int l_alarm(lua_State *L) {
   return 0;
 }
 
-/* poll(block) turns the loop once. Returns whether anything is left that could ever happen. */
+static bool has_ready(const struct core *core) {
+  return core->loop.first != NULL;
+}
+
+/* poll(block) runs one iteration of the loop. Returns whether anything is left that could ever happen. */
 static int l_poll(lua_State *L) {
   struct core *core = core_get(L);
   if (core->polling || !core->open) return luaL_error(L, "the loop is already running");
   core->polling = true;
-  core->loop.blocking = lua_toboolean(L, 1) && !core->loop.first;
+  core->loop.blocking = lua_toboolean(L, 1) && !has_ready(core);
   int alive = uv_run(core->loop.uv, core->loop.blocking ? UV_RUN_ONCE : UV_RUN_NOWAIT);
-  core->polling = core->loop.blocking = false;
-  lua_pushboolean(L, alive || core->loop.first);
+  core->loop.blocking = false;
+  core->polling = false;
+  lua_pushboolean(L, alive || has_ready(core));
   return 1;
 }
 
-/* stir() keeps the running turn of the loop from waiting, after a luv callback has woken a task. */
+/* stir() keeps the loop's current iteration from blocking, after a luv callback has woken a task. */
 static int l_stir(lua_State *L) {
   loop_stop_waiting(&core_get(L)->loop);
   return 0;
 }
 
-/* ready() returns the callback of the next thing that has news. */
+/* ready() returns the callback of the next object that is marked ready, or nothing. */
 static int l_ready(lua_State *L) {
   const struct ready *ready = loop_take_ready(&core_get(L)->loop);
   if (!ready) return 0;
@@ -109,12 +114,14 @@ static int l_ready(lua_State *L) {
   return 1;
 }
 
-/* busy() says whether a luv callback is running, inside which the loop cannot be turned. */
+/* busy() says whether a luv callback is running, inside which the loop cannot be run. */
 static int l_busy(lua_State *L) {
-  lua_pushboolean(L, core_get(L)->polling || luv_context(L)->mode != -1);
+  bool in_luv_run = luv_context(L)->mode != -1; /* the script itself has called uv.run */
+  lua_pushboolean(L, core_get(L)->polling || in_luv_run);
   return 1;
 }
 
+/* now() returns the seconds on a monotonic clock. */
 static int l_now(lua_State *L) {
   lua_pushnumber(L, (lua_Number)uv_hrtime() / 1e9);
   return 1;
@@ -124,7 +131,7 @@ static void on_alarm_closed(uv_handle_t *timer) {
   CONTAINER_OF(timer, struct core, alarm)->loop.closing--;
 }
 
-/* Finalizers run newest first: after those of our objects, and before luv closes the loop. */
+/* Finalizers run newest first, so this runs after those of our objects, and before luv closes the loop. */
 static int l_gc(lua_State *L) {
   struct core *core = lua_touserdata(L, 1);
   buffer_free(&core->scratch);
@@ -138,19 +145,19 @@ static int l_gc(lua_State *L) {
 
 static void push_core(lua_State *L) {
   struct core *core = lua_newuserdatauv(L, sizeof *core, CORE_VALUES);
-  /* The read buffer, last in the loop, stays untouched until it is needed. */
+  /* Zeroes all but the read buffer, the loop's last member, whose pages stay untouched until needed. */
   memset(core, 0, offsetof(struct loop, input));
-  memset(&core->foreign, 0, sizeof *core - offsetof(struct core, foreign));
+  memset(&core->handle_data, 0, sizeof *core - offsetof(struct core, handle_data));
   lua_createtable(L, 0, 1);
   lua_pushcfunction(L, l_gc);
   lua_setfield(L, -2, "__gc");
   lua_setmetatable(L, -2);
-  core->foreign =
+  core->handle_data =
       (luv_handle_t){.ref = LUA_NOREF, .callbacks = {LUA_NOREF, LUA_NOREF}, .ctx = luv_context(L)};
   core->loop.uv = luv_loop(L);
-  core->loop.handle_data = &core->foreign;
+  core->loop.handle_data = &core->handle_data;
   uv_timer_init(core->loop.uv, &core->alarm);
-  core->alarm.data = &core->foreign;
+  core->alarm.data = &core->handle_data;
   core->open = true;
   lua_newtable(L);
   lua_setiuservalue(L, -2, CORE_CALLBACKS);

@@ -13,11 +13,11 @@
 
 /* The user values of the core. */
 enum {
-  CORE_CALLBACKS = 1,
-  CORE_ARRAY,
+  CORE_CALLBACKS = 1, /* the callback of each `struct ready`, by its address */
+  CORE_ARRAY,         /* the metatables of JSON arrays, objects and messages */
   CORE_OBJECT,
   CORE_MESSAGE,
-  CORE_NULL,
+  CORE_NULL, /* json.null */
   CORE_VALUES = CORE_NULL
 };
 
@@ -25,12 +25,13 @@ enum {
 
 struct core {
   struct loop loop;
-  luv_handle_t foreign; /* luv takes the data of every handle on its loop for one of these */
-  uv_timer_t alarm;
-  uint64_t alarm_at;
-  bool open, polling;
-  uint64_t watch_until; /* the running callback's deadline; 0 for none */
-  struct buffer scratch;
+  luv_handle_t handle_data; /* a dummy: luv takes the data of every handle on its loop for one of these */
+  uv_timer_t alarm;         /* wakes the loop for the scheduler's next deadline */
+  uint64_t alarm_at;        /* in milliseconds; 0 for none */
+  bool open;                /* false once the core has been finalized */
+  bool polling;             /* poll() is running the loop */
+  uint64_t watch_until;     /* the running callback's deadline; 0 for none */
+  struct buffer scratch;    /* for a result on its way to Lua; kept here, it cannot leak if Lua raises */
 };
 
 static inline struct core *core_get(lua_State *L) {
@@ -46,13 +47,15 @@ void core_define_class(lua_State *L, const char *name, const luaL_Reg *methods);
 /* Has core.ready return the function at `index` whenever `ready` is marked; 0 forgets it. */
 void core_set_callback(lua_State *L, struct ready *ready, int index);
 
-/* Reads `file`, `argv`, `env`, `cwd`, `uid` and `gid` of a table. Leaves on the stack what keeps them alive.
- */
+/* Reads `file`, `argv`, `env`, `cwd`, `uid` and `gid` of a table. The result points into values that this
+ * leaves on the stack. */
 struct spawn_request core_check_spawn(lua_State *L, int index);
 /* Returns nil, a message and the name of a negative errno value. */
 int core_push_failure(lua_State *L, int error);
+/* A field of the table at `index`, or `otherwise` if it is not a number. */
 lua_Number core_number_field(lua_State *L, int index, const char *key, lua_Number otherwise);
 bool core_boolean_field(lua_State *L, int index, const char *key);
+/* Rounds up, and caps what would overflow. Anything that is not positive gives 0. */
 uint64_t core_milliseconds(lua_Number seconds);
 
 /* Each adds its part to the module on top of the stack. */
@@ -64,4 +67,5 @@ void core_open_skim(lua_State *L);
 void core_open_stdio(lua_State *L);
 void core_open_text(lua_State *L);
 
+/* Pushes the module. */
 int core_open(lua_State *L);

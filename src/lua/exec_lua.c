@@ -13,11 +13,12 @@ struct command {
   struct ready ready;
   struct loop *loop;
   struct process *process;
-  struct buffer output[2];
+  struct buffer output[2]; /* stdout and stderr, until take() */
   bool exited;
   int code, signal;
 };
 
+/* The string on top of the stack. */
 static const char *check_c_string(lua_State *L, const char *what) {
   size_t len = 0;
   const char *text = lua_type(L, -1) == LUA_TSTRING ? lua_tolstring(L, -1, &len) : NULL;
@@ -25,6 +26,7 @@ static const char *check_c_string(lua_State *L, const char *what) {
   return text;
 }
 
+/* A field that is a list of strings, as an array that ends in NULL. Leaves both on the stack. */
 static char *const *check_strings(lua_State *L, int index, const char *key) {
   if (lua_getfield(L, index, key) != LUA_TTABLE) luaL_error(L, "%s must be a list", key);
   size_t n = lua_rawlen(L, -1);
@@ -79,16 +81,16 @@ static int l_free(lua_State *L) {
 /* exec(settings, on_ready). The callback must keep the object alive. */
 static int l_exec(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
-  struct process_request request = {core_check_spawn(L, 1), false, core_boolean_field(L, 1, "merge_stderr"),
-                                    NULL, 0};
+  struct process_request request = {.spawn = core_check_spawn(L, 1)};
+  request.merge_stderr = core_boolean_field(L, 1, "merge_stderr");
   lua_getfield(L, 1, "input");
   request.input = luaL_optlstring(L, -1, "", &request.input_len);
   struct command *c = lua_newuserdatauv(L, sizeof *c, 0);
   *c = (struct command){.loop = &core_get(L)->loop};
   luaL_setmetatable(L, CLASS);
   core_set_callback(L, &c->ready, 2);
-  int error =
-      process_start(c->loop, &request, (struct process_events){on_output, on_child_exit, c}, &c->process);
+  struct process_events events = {on_output, on_child_exit, c};
+  int error = process_start(c->loop, &request, events, &c->process);
   if (!error) return 1;
   core_set_callback(L, &c->ready, 0);
   return core_push_failure(L, error);
@@ -108,6 +110,7 @@ static int l_take(lua_State *L) {
   return 4;
 }
 
+/* stop() begins to end the command. Its exit is reported like any other. */
 static int l_stop(lua_State *L) {
   struct command *c = luaL_checkudata(L, 1, CLASS);
   if (c->process) process_stop(c->process, 0);
@@ -122,9 +125,11 @@ static int l_pid(lua_State *L) {
 
 /* user(name) returns the uid, gid and home folder of an account. */
 static int l_user(lua_State *L) {
-  struct passwd entry, *found = NULL;
+  struct passwd entry;
+  struct passwd *found = NULL;
   char strings[4096];
-  if (getpwnam_r(luaL_checkstring(L, 1), &entry, strings, sizeof strings, &found) || !found) return 0;
+  int error = getpwnam_r(luaL_checkstring(L, 1), &entry, strings, sizeof strings, &found);
+  if (error || !found) return 0;
   lua_pushinteger(L, entry.pw_uid);
   lua_pushinteger(L, entry.pw_gid);
   lua_pushstring(L, entry.pw_dir);
@@ -137,17 +142,20 @@ static int l_resident(lua_State *L) {
   return 1;
 }
 
-/* lock(fd) takes an open file for this process alone, until it is closed. Returns false if another has it. */
+/* lock(fd) locks an open file for this process alone, until it is closed. Returns false only if another
+ * process holds the lock: any other failure counts as success. */
 static int l_lock(lua_State *L) {
-  lua_pushboolean(L, !flock((int)luaL_checkinteger(L, 1), LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK);
+  int fd = (int)luaL_checkinteger(L, 1);
+  bool held_elsewhere = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  lua_pushboolean(L, !held_elsewhere);
   return 1;
 }
 
 void core_open_exec(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"free", l_free}, {"take", l_take}, {"stop", l_stop}, {"pid", l_pid}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"exec", l_exec}, {"user", l_user}, {"resident", l_resident}, {"lock", l_lock}, {NULL, NULL}};
   core_define_class(L, CLASS, methods);
-  core_register(
-      L, (const luaL_Reg[]){
-             {"exec", l_exec}, {"user", l_user}, {"resident", l_resident}, {"lock", l_lock}, {NULL, NULL}});
+  core_register(L, functions);
 }

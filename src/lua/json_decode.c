@@ -1,3 +1,4 @@
+/* Has cJSON parse a text, and converts its tree to Lua values. */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -6,7 +7,7 @@
 #include "base/json.h"
 #include "lua/json_lua.h"
 
-/* The stack of the protected call. */
+/* The arguments of `convert`, which stay at these indexes throughout. Only a message has a ROOT_SHAPE. */
 enum {
   DECODER = 1,
   ARRAY,
@@ -17,70 +18,93 @@ enum {
 
 struct decoder {
   struct json_doc doc;
-  bool inexact; /* a number may have lost digits in its double */
-  bool infinite;
+  bool is_message;
+  bool long_integers; /* see json_parse */
+  bool inexact;       /* a number may have lost digits in its double */
+  bool infinite;      /* a number is too large for a double */
 };
 
+/* An integer that does not fit Lua's becomes a float. */
+static void push_long_integer(lua_State *L, const char *digits) {
+  errno = 0;
+  long long integer = strtoll(digits, NULL, 10);
+  if (!errno) {
+    lua_pushinteger(L, integer);
+    return;
+  }
+  bool pushed = lua_stringtonumber(L, digits) != 0;
+  if (!pushed) lua_pushnumber(L, HUGE_VAL);
+}
+
+/* Pushes what a string of a marked document stands for: see base/json.h. */
 static void push_marked(lua_State *L, const char *text) {
   if ((unsigned char)text[0] == JSON_MARK && text[1] == JSON_MARK_INTEGER) {
-    errno = 0;
-    long long integer = strtoll(text + 2, NULL, 10);
-    if (!errno)
-      lua_pushinteger(L, integer);
-    else if (!lua_stringtonumber(L, text + 2))
-      lua_pushnumber(L, HUGE_VAL);
+    push_long_integer(L, text + 2);
     return;
   }
   luaL_Buffer out;
   luaL_buffinit(L, &out);
-  for (const char *mark = NULL; (mark = strchr(text, JSON_MARK)); text = mark + 2) {
+  for (const char *mark = strchr(text, JSON_MARK); mark; mark = strchr(text, JSON_MARK)) {
     luaL_addlstring(&out, text, (size_t)(mark - text));
     luaL_addchar(&out, mark[1] == JSON_MARK_NUL ? '\0' : (char)JSON_MARK);
+    text = mark + 2;
   }
   luaL_addstring(&out, text);
   luaL_pushresult(&out);
 }
 
+/* lua_pushstring caches strings by their address. That pays here: similar messages have their keys at the
+ * same addresses in the arena. */
 static void push_string(lua_State *L, const struct decoder *d, const char *text) {
   if (d->doc.marked)
     push_marked(L, text);
   else
-    lua_pushstring(L, text); /* its cache goes by address, and like messages lie alike in the arena */
+    lua_pushstring(L, text);
 }
 
 static void push_number(lua_State *L, struct decoder *d, double number) {
   bool small = fabs(number) < 0x1p53;
-  d->inexact |= !small;
-  d->infinite |= isinf(number) != 0;
+  if (!small) d->inexact = true;
+  if (isinf(number)) d->infinite = true;
   if (small && number == (double)(lua_Integer)number)
     lua_pushinteger(L, (lua_Integer)number);
   else
     lua_pushnumber(L, number);
 }
 
-/* Pushes the shape that extends the one below the top with the key on top, and pops both. */
+/* Pushes the table of the shapes that extend the one at `shape`, and makes it if need be. */
+static void push_children(lua_State *L, int shape) {
+  if (lua_rawgetp(L, shape, &json_children_key) != LUA_TNIL) return;
+  lua_pop(L, 1);
+  lua_createtable(L, 0, 1);
+  lua_createtable(L, 0, 1);
+  lua_pushliteral(L, "v");
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, shape, &json_children_key);
+}
+
+static void push_new_shape(lua_State *L, int parent, int key) {
+  lua_createtable(L, 0, 4);
+  lua_pushvalue(L, parent);
+  lua_rawsetp(L, -2, &json_parent_key);
+  lua_pushvalue(L, key);
+  lua_rawsetp(L, -2, &json_null_key);
+  lua_getfield(L, parent, "__index");
+  lua_setfield(L, -2, "__index");
+}
+
+/* Pops a key and the shape below it, and pushes the shape that has that key as one more null member. */
 static void extend_shape(lua_State *L) {
-  int shape = lua_gettop(L) - 1, key = shape + 1, children = shape + 2;
-  if (lua_rawgetp(L, shape, &json_children_key) == LUA_TNIL) {
-    lua_pop(L, 1);
-    lua_createtable(L, 0, 1);
-    lua_createtable(L, 0, 1);
-    lua_pushliteral(L, "v");
-    lua_setfield(L, -2, "__mode");
-    lua_setmetatable(L, -2);
-    lua_pushvalue(L, -1);
-    lua_rawsetp(L, shape, &json_children_key);
-  }
+  int key = lua_gettop(L);
+  int shape = key - 1;
+  int children = key + 1;
+  push_children(L, shape);
   lua_pushvalue(L, key);
   if (lua_rawget(L, children) == LUA_TNIL) {
     lua_pop(L, 1);
-    lua_createtable(L, 0, 4);
-    lua_pushvalue(L, shape);
-    lua_rawsetp(L, -2, &json_parent_key);
-    lua_pushvalue(L, key);
-    lua_rawsetp(L, -2, &json_null_key);
-    lua_getfield(L, shape, "__index");
-    lua_setfield(L, -2, "__index");
+    push_new_shape(L, shape, key);
     lua_pushvalue(L, key);
     lua_pushvalue(L, -2);
     lua_rawset(L, children);
@@ -89,7 +113,7 @@ static void extend_shape(lua_State *L) {
   lua_settop(L, shape);
 }
 
-static int count(const cJSON *item) {
+static int count_children(const cJSON *item) {
   int n = 0;
   for (item = item->child; item; item = item->next) n++;
   return n;
@@ -97,19 +121,22 @@ static int count(const cJSON *item) {
 
 static void push_value(lua_State *L, struct decoder *d, const cJSON *item, int shape);
 
-/* `shape` is where the metatable to start from is, or 0 if it needs none but for its nulls. */
+/* `shape` is the index of the metatable to start from. With 0, the object gets a metatable only if it is
+ * empty or has null members. While members are added, the shape so far is on the stack above the table. */
 static void push_object(lua_State *L, struct decoder *d, const cJSON *object, int shape) {
-  lua_createtable(L, 0, count(object));
+  lua_createtable(L, 0, count_children(object));
   int table = lua_gettop(L);
   if (!shape && !object->child) shape = OBJECT; /* so that it is not taken for an empty list */
   bool shaped = shape != 0;
   if (shaped) lua_pushvalue(L, shape);
   for (const cJSON *member = object->child; member; member = member->next) {
-    bool null = member->type == cJSON_NULL;
-    if (null && !shaped) lua_pushvalue(L, OBJECT);
-    shaped |= null;
+    bool is_null = member->type == cJSON_NULL;
+    if (is_null && !shaped) {
+      lua_pushvalue(L, OBJECT);
+      shaped = true;
+    }
     push_string(L, d, member->string);
-    if (null) {
+    if (is_null) {
       lua_pushvalue(L, -1); /* of two members with one name, the last counts */
       lua_pushnil(L);
       lua_rawset(L, table);
@@ -124,7 +151,7 @@ static void push_object(lua_State *L, struct decoder *d, const cJSON *object, in
 
 static void push_array(lua_State *L, struct decoder *d, const cJSON *array) {
   lua_Integer n = 0;
-  lua_createtable(L, count(array), 0);
+  lua_createtable(L, count_children(array), 0);
   for (const cJSON *item = array->child; item; item = item->next) {
     push_value(L, d, item, 0);
     lua_rawseti(L, -2, ++n);
@@ -138,8 +165,11 @@ static void push_value(lua_State *L, struct decoder *d, const cJSON *item, int s
   switch (item->type) {
   case cJSON_String:
     push_string(L, d, item->valuestring);
-    if (d->doc.marked && lua_type(L, -1) == LUA_TNUMBER && isinf(lua_tonumber(L, -1)))
-      d->inexact = d->infinite = true;
+    /* A marked string may stand for an integer. */
+    if (d->doc.marked && lua_type(L, -1) == LUA_TNUMBER && isinf(lua_tonumber(L, -1))) {
+      d->inexact = true;
+      d->infinite = true;
+    }
     break;
   case cJSON_Number: push_number(L, d, item->valuedouble); break;
   case cJSON_Object: push_object(L, d, item, shape); break;
@@ -155,28 +185,47 @@ static int convert(lua_State *L) {
   return 1;
 }
 
+/* Parses the text and pushes its value, or returns false. */
+static bool decode(lua_State *L, struct decoder *d, const char *text, size_t len) {
+  d->inexact = false;
+  d->infinite = false;
+  if (!json_parse(&d->doc, text, len, d->long_integers)) {
+    if (d->doc.starved) luaL_error(L, "not enough memory");
+    return false;
+  }
+  /* Protected, so that the document is released whatever Lua raises. */
+  lua_pushcfunction(L, convert);
+  lua_pushlightuserdata(L, d);
+  lua_getiuservalue(L, CORE_INDEX, CORE_ARRAY);
+  lua_getiuservalue(L, CORE_INDEX, CORE_OBJECT);
+  lua_getiuservalue(L, CORE_INDEX, CORE_NULL);
+  if (d->is_message) lua_getiuservalue(L, CORE_INDEX, CORE_MESSAGE);
+  int argument_count = d->is_message ? ROOT_SHAPE : JSON_NULL;
+  int status = lua_pcall(L, argument_count, 1, 0);
+  json_release(&d->doc);
+  if (status != LUA_OK) lua_error(L);
+  return true;
+}
+
 bool json_push(lua_State *L, const char *text, size_t len, bool message, size_t *error_at) {
-  struct decoder d;
-  for (int attempt = 0;; attempt++) {
-    d.inexact = d.infinite = false;
-    if (!json_parse(&d.doc, text, len, attempt > 0)) {
-      if (d.doc.starved) luaL_error(L, "not enough memory");
-      *error_at = d.doc.error_at;
-      return false;
-    }
-    /* Protected, so that the document is released whatever Lua raises. */
-    lua_pushcfunction(L, convert);
-    lua_pushlightuserdata(L, &d);
-    lua_getiuservalue(L, CORE_INDEX, CORE_ARRAY);
-    lua_getiuservalue(L, CORE_INDEX, CORE_OBJECT);
-    lua_getiuservalue(L, CORE_INDEX, CORE_NULL);
-    if (message) lua_getiuservalue(L, CORE_INDEX, CORE_MESSAGE);
-    int status = lua_pcall(L, message ? ROOT_SHAPE : JSON_NULL, 1, 0);
-    json_release(&d.doc);
-    if (status != LUA_OK) lua_error(L);
-    if (!d.inexact || (attempt > 0 && !d.infinite)) return true;
+  struct decoder d; /* not zeroed: its arena is large */
+  d.is_message = message;
+  d.long_integers = false;
+  bool parsed = decode(L, &d, text, len);
+  if (parsed && d.inexact) {
+    /* The rare text with a large number is decoded again, the slow way that keeps every digit. */
+    lua_pop(L, 1);
+    d.long_integers = true;
+    parsed = decode(L, &d, text, len);
+  }
+  if (!parsed) {
+    *error_at = d.doc.error_at;
+    return false;
+  }
+  if (d.infinite) {
     lua_pop(L, 1);
     *error_at = len;
-    if (attempt > 0) return false;
+    return false;
   }
+  return true;
 }

@@ -8,6 +8,11 @@
 #include "base/json.h"
 #include "lua/json_lua.h"
 
+enum {
+  NODE_BYTES = 6 /* covers "false", or the brackets, commas and colons that one value needs */
+};
+
+/* The tables that are being built, innermost first, to detect a cycle. */
 struct ancestor {
   const void *table;
   const struct ancestor *parent;
@@ -15,11 +20,11 @@ struct ancestor {
 
 struct encoder {
   lua_State *L;
-  const void *null;
-  size_t size; /* at most this much will be printed */
+  const void *null; /* json.null */
+  size_t size;      /* at most this much will be printed */
   int depth;
   const char *problem;
-  char path[256];
+  char path[256]; /* where the problem is */
   struct arena arena;
 };
 
@@ -28,7 +33,8 @@ static bool fail(struct encoder *e, const char *problem) {
   return false;
 }
 
-/* The path is put together on the way out. Only its outer part is kept if it is long. */
+/* Puts a member's name, or else an item's position, before the path of a problem as the recursion unwinds.
+ * Only the outer part of a long path is kept. */
 static bool fail_inside(struct encoder *e, const char *name, lua_Integer position) {
   char inner[sizeof e->path];
   memcpy(inner, e->path, sizeof inner);
@@ -56,12 +62,13 @@ static char *printable(struct encoder *e, int index) {
 static bool build_number(struct encoder *e, cJSON *node) {
   if (!isfinite(lua_tonumber(e->L, -1))) return fail(e, "NaN and infinity are not JSON");
   node->type = cJSON_Raw;
-  if (!(node->valuestring = allocate(e, 32))) return false;
+  node->valuestring = allocate(e, JSON_NUMBER_SIZE);
+  if (!node->valuestring) return false;
   if (lua_isinteger(e->L, -1))
-    snprintf(node->valuestring, 32, "%lld", lua_tointeger(e->L, -1));
+    snprintf(node->valuestring, JSON_NUMBER_SIZE, "%lld", lua_tointeger(e->L, -1));
   else
     json_format_number(node->valuestring, lua_tonumber(e->L, -1));
-  e->size += 32;
+  e->size += JSON_NUMBER_SIZE;
   return true;
 }
 
@@ -78,20 +85,24 @@ static bool build_items(struct encoder *e, cJSON *items, size_t n, const struct 
   return true;
 }
 
-/* Counts the null members that the table's shape names, and fills `members` if it is given. */
+/* Counts the null members that the table's shape names and that have not been set since. Fills `members`
+ * if it is given. */
 static size_t list_nulls(struct encoder *e, cJSON *members) {
   lua_State *L = e->L;
   int table = lua_gettop(L);
+  int shape = table + 1;
   size_t n = 0;
   if (!lua_getmetatable(L, table)) return 0;
-  while (lua_rawgetp(L, -1, &json_null_key) == LUA_TSTRING) {
+  while (lua_rawgetp(L, shape, &json_null_key) == LUA_TSTRING) {
     lua_pushvalue(L, -1);
-    bool unset = lua_rawget(L, table) == LUA_TNIL;
-    if (unset && members) members[n] = (cJSON){.type = cJSON_NULL, .string = printable(e, -2)};
-    n += unset;
-    lua_rawgetp(L, table + 1, &json_parent_key);
-    lua_replace(L, table + 1);
-    lua_settop(L, table + 1);
+    bool still_null = lua_rawget(L, table) == LUA_TNIL;
+    if (still_null) {
+      if (members) members[n] = (cJSON){.type = cJSON_NULL, .string = printable(e, -2)};
+      n++;
+    }
+    lua_rawgetp(L, shape, &json_parent_key);
+    lua_replace(L, shape);
+    lua_settop(L, shape);
   }
   lua_settop(L, table);
   return n;
@@ -103,74 +114,107 @@ static int by_name(const void *a, const void *b) {
 
 static bool build_members(struct encoder *e, cJSON *members, size_t total, const struct ancestor *self) {
   cJSON *member = members + list_nulls(e, members);
-  for (lua_pushnil(e->L); !e->problem && lua_next(e->L, -2); lua_pop(e->L, 1), member++) {
+  if (e->problem) return false;
+  lua_pushnil(e->L);
+  while (lua_next(e->L, -2)) {
     *member = (cJSON){.string = printable(e, -2)};
     if (e->problem || !build(e, member, self)) return fail_inside(e, member->string, 0);
+    lua_pop(e->L, 1);
+    member++;
   }
-  if (!e->problem) qsort(members, total, sizeof *members, by_name);
-  return !e->problem;
+  qsort(members, total, sizeof *members, by_name);
+  return true;
 }
 
 static bool is_marked_array(lua_State *L) {
   if (!lua_getmetatable(L, -1)) return false;
-  bool marked = lua_rawgetp(L, -1, &json_kind_key) != LUA_TNIL;
+  bool marked = lua_rawgetp(L, -1, &json_is_array_key) != LUA_TNIL;
   lua_pop(L, 2);
   return marked;
 }
 
-static bool build_table(struct encoder *e, cJSON *node, const struct ancestor *parent) {
-  lua_State *L = e->L;
-  const struct ancestor self = {lua_topointer(L, -1), parent};
-  for (; parent; parent = parent->parent)
-    if (parent->table == self.table) return fail(e, "a table that contains itself");
-  if (e->depth == CJSON_NESTING_LIMIT || !lua_checkstack(L, 8)) return fail(e, "nested over 1000 deep");
+struct key_counts {
+  size_t names, positions;
+};
 
-  size_t names = 0, positions = 0;
-  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+static bool count_keys(struct encoder *e, struct key_counts *counts) {
+  lua_State *L = e->L;
+  lua_pushnil(L);
+  while (lua_next(L, -2)) {
     if (lua_type(L, -2) == LUA_TSTRING)
-      names++;
+      counts->names++;
     else if (lua_isinteger(L, -2) && lua_tointeger(L, -2) > 0)
-      positions++;
+      counts->positions++;
     else
       return fail(e, "a key that is neither a string nor a list position");
+    lua_pop(L, 1);
   }
-  bool array = positions || is_marked_array(L);
-  if (array && names) return fail(e, "a table that is both a list and an object");
-
-  size_t n = array ? positions : names + list_nulls(e, NULL);
-  node->type = array ? cJSON_Array : cJSON_Object;
-  e->size += n * 6;
-  if (!n) return true;
-  cJSON *children = node->child = allocate(e, n * sizeof *children);
-  e->depth++;
-  if (!children || !(array ? build_items : build_members)(e, children, n, &self)) return false;
-  e->depth--;
-  cJSON *last = children;
-  for (size_t i = 1; i < n; i++) /* a repeated null member is named twice by its shape */
-    if (array || children[i].type != cJSON_NULL || by_name(last, &children[i]))
-      last = last->next = &children[i];
   return true;
+}
+
+/* Chains a node's `n` children, which lie side by side. If the decoded text had a null member twice, its
+ * shape names it twice; the second is left out. */
+static void link_children(const cJSON *node, size_t n) {
+  cJSON *last = node->child;
+  for (size_t i = 1; i < n; i++) {
+    cJSON *child = &node->child[i];
+    bool repeated = node->type == cJSON_Object && child->type == cJSON_NULL && by_name(last, child) == 0;
+    if (repeated) continue;
+    last->next = child;
+    last = child;
+  }
+}
+
+static bool build_table(struct encoder *e, cJSON *node, const struct ancestor *parent) {
+  lua_State *L = e->L;
+  const struct ancestor self = {.table = lua_topointer(L, -1), .parent = parent};
+  for (const struct ancestor *outer = parent; outer; outer = outer->parent)
+    if (outer->table == self.table) return fail(e, "a table that contains itself");
+  if (e->depth == CJSON_NESTING_LIMIT || !lua_checkstack(L, 8)) return fail(e, "nested over 1000 deep");
+
+  struct key_counts keys = {0};
+  if (!count_keys(e, &keys)) return false;
+  bool array = keys.positions || is_marked_array(L);
+  if (array && keys.names) return fail(e, "a table that is both a list and an object");
+
+  size_t n = array ? keys.positions : keys.names + list_nulls(e, NULL);
+  node->type = array ? cJSON_Array : cJSON_Object;
+  e->size += n * NODE_BYTES;
+  if (!n) return true;
+  node->child = allocate(e, n * sizeof *node->child);
+  if (!node->child) return false;
+
+  e->depth++;
+  bool built = array ? build_items(e, node->child, n, &self) : build_members(e, node->child, n, &self);
+  e->depth--;
+  if (built) link_children(node, n);
+  return built;
 }
 
 /* Builds the value on top of the stack. After a failure the stack is left as it then was. */
 static bool build(struct encoder *e, cJSON *node, const struct ancestor *parent) {
-  e->size += 6;
+  e->size += NODE_BYTES;
   node->type = cJSON_NULL;
   switch (lua_type(e->L, -1)) {
   case LUA_TNIL: return true;
   case LUA_TBOOLEAN: node->type = lua_toboolean(e->L, -1) ? cJSON_True : cJSON_False; return true;
   case LUA_TNUMBER: return build_number(e, node);
-  case LUA_TSTRING: node->type = cJSON_String; return (node->valuestring = printable(e, -1)) != NULL;
+  case LUA_TSTRING:
+    node->type = cJSON_String;
+    node->valuestring = printable(e, -1);
+    return node->valuestring != NULL;
   case LUA_TTABLE: return build_table(e, node, parent);
   case LUA_TFUNCTION: return fail(e, "a function");
   case LUA_TTHREAD: return fail(e, "a coroutine");
-  default: return lua_touserdata(e->L, -1) == e->null || fail(e, "a userdata");
+  default:
+    if (lua_touserdata(e->L, -1) == e->null) return true;
+    return fail(e, "a userdata");
   }
 }
 
 struct buffer *json_check(lua_State *L, int index) {
   struct buffer *out = &core_get(L)->scratch;
-  struct encoder e;
+  struct encoder e; /* not zeroed: its arena is large */
   cJSON root = {0};
   int top = lua_gettop(L);
   lua_getiuservalue(L, CORE_INDEX, CORE_NULL);

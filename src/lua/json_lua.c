@@ -1,7 +1,10 @@
 /* The JSON functions of the module. */
 #include "lua/json_lua.h"
 
-const char json_kind_key = 0, json_null_key = 0, json_parent_key = 0, json_children_key = 0;
+const char json_is_array_key = 0;
+const char json_null_key = 0;
+const char json_parent_key = 0;
+const char json_children_key = 0;
 
 /* decode(text, is_message) returns the value, or nil and the offset of the mistake. */
 static int l_decode(lua_State *L) {
@@ -13,6 +16,7 @@ static int l_decode(lua_State *L) {
   return 2;
 }
 
+/* encode(value) returns its JSON, or raises. */
 static int l_encode(lua_State *L) {
   lua_settop(L, 1);
   struct buffer *json = json_check(L, 1);
@@ -23,25 +27,32 @@ static int l_encode(lua_State *L) {
 
 /* nulls(object) returns the set of its null members, or nil if it never had any. */
 static int l_nulls(lua_State *L) {
-  lua_settop(L, 1);
+  enum {
+    OBJECT = 1,
+    NULLS,
+    SHAPE,
+    NAME
+  };
+  lua_settop(L, OBJECT);
   lua_pushnil(L);
-  if (!lua_istable(L, 1) || !lua_getmetatable(L, 1)) return 1;
-  while (lua_rawgetp(L, 3, &json_null_key) == LUA_TSTRING) {
-    if (lua_isnil(L, 2)) {
+  if (!lua_istable(L, OBJECT) || !lua_getmetatable(L, OBJECT)) return 1;
+  while (lua_rawgetp(L, SHAPE, &json_null_key) == LUA_TSTRING) {
+    if (lua_isnil(L, NULLS)) {
       lua_newtable(L);
-      lua_replace(L, 2);
+      lua_replace(L, NULLS);
     }
-    lua_pushvalue(L, 4);
-    if (lua_rawget(L, 1) == LUA_TNIL) {
-      lua_pushvalue(L, 4);
+    lua_pushvalue(L, NAME);
+    bool still_null = lua_rawget(L, OBJECT) == LUA_TNIL;
+    if (still_null) {
+      lua_pushvalue(L, NAME);
       lua_pushboolean(L, true);
-      lua_rawset(L, 2);
+      lua_rawset(L, NULLS);
     }
-    lua_rawgetp(L, 3, &json_parent_key);
-    lua_replace(L, 3);
-    lua_settop(L, 3);
+    lua_rawgetp(L, SHAPE, &json_parent_key);
+    lua_replace(L, SHAPE);
+    lua_settop(L, SHAPE);
   }
-  lua_settop(L, 2);
+  lua_settop(L, NULLS);
   return 1;
 }
 
@@ -50,7 +61,7 @@ static int null_tostring(lua_State *L) {
   return 1;
 }
 
-/* Pops a value into the module, below it, and into the core. */
+/* Pops a value. Stores it as a field of the module, which is below it, and as a user value of the core. */
 static void publish(lua_State *L, const char *name, int slot) {
   lua_pushvalue(L, -1);
   lua_setiuservalue(L, 1, slot);
@@ -61,14 +72,18 @@ void core_open_json(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"decode", l_decode}, {"encode", l_encode}, {"nulls", l_nulls}, {NULL, NULL}};
   core_register(L, functions);
+
   lua_newtable(L);
   lua_pushboolean(L, true);
-  lua_rawsetp(L, -2, &json_kind_key);
+  lua_rawsetp(L, -2, &json_is_array_key);
   publish(L, "array_meta", CORE_ARRAY);
+
   lua_newtable(L);
   publish(L, "object_meta", CORE_OBJECT);
+
   lua_newtable(L);
   publish(L, "message_meta", CORE_MESSAGE);
+
   lua_newuserdatauv(L, 0, 0);
   lua_newtable(L);
   lua_pushcfunction(L, null_tostring);

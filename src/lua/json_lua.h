@@ -7,10 +7,14 @@
 
 #include "lua/core.h"
 
-/* Keys of a shape, by address. */
-extern const char json_kind_key, json_null_key, json_parent_key, json_children_key;
+/* Keys of these metatables. Only their addresses matter. */
+extern const char json_is_array_key; /* true, in the metatable of arrays */
+extern const char json_null_key;     /* in a shape: the name of the null member that it adds */
+extern const char json_parent_key;   /* the shape that it extends */
+extern const char json_children_key; /* the shapes that extend it, by name; held weakly */
 
-/* Pushes the value and returns true, or pushes nothing. A `message` gets the derived fields of one. */
+/* Decodes the text, pushes the value and returns true; or sets `*error_at` and pushes nothing. With
+ * `message`, the value gets the metatable that gives a message its derived fields. */
 bool json_push(lua_State *L, const char *text, size_t len, bool message, size_t *error_at);
 /* Returns the core's scratch buffer, holding the value as JSON, or raises an error that names the path. */
 struct buffer *json_check(lua_State *L, int index);

@@ -5,7 +5,7 @@
 
 __attribute__((visibility("default"))) int luaopen_luagent(lua_State *L);
 
-/* Also opens luagent.NAME, when a program asks for that first: see package.searchers, the fourth. */
+/* Installs the package's searcher, and requires the module through it. */
 static int open_named(lua_State *L, const char *name) {
   package_install(L);
   lua_getglobal(L, "require");
@@ -18,6 +18,8 @@ int luaopen_luagent(lua_State *L) {
   return open_named(L, "luagent");
 }
 
+/* A program may require luagent.NAME before luagent. Lua's fourth searcher, the all-in-one loader, then looks
+ * for that module's opener in this library. */
 #define PUBLIC_MODULE(name)                                                                                  \
   __attribute__((visibility("default"))) int luaopen_luagent_##name(lua_State *L);                           \
   int luaopen_luagent_##name(lua_State *L) {                                                                 \

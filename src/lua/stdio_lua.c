@@ -14,16 +14,18 @@
 /* claim(fd) returns a private copy of stdin or stdout, and leaves /dev/null or stderr in its place, so that
  * neither a script nor its children can touch the protocol. */
 static int l_claim(lua_State *L) {
-  int fd = (int)luaL_checkinteger(L, 1), copy = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-  int other = fd == STDIN_FILENO ? open("/dev/null", O_RDONLY | O_CLOEXEC) : dup(STDERR_FILENO);
-  int error = copy < 0 || other < 0 || dup2(other, fd) < 0 ? -errno : 0;
-  if (other >= 0) close(other);
+  int fd = (int)luaL_checkinteger(L, 1);
+  int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  int replacement = fd == STDIN_FILENO ? open("/dev/null", O_RDONLY | O_CLOEXEC) : dup(STDERR_FILENO);
+  int error = 0;
+  if (copy < 0 || replacement < 0 || dup2(replacement, fd) < 0) error = -errno;
+  if (replacement >= 0) close(replacement);
   if (error) return core_push_failure(L, error);
   lua_pushinteger(L, copy);
   return 1;
 }
 
-/* columns(fd) returns the width of a terminal, or nothing. */
+/* columns(fd) returns the width of a terminal, or nil. */
 static int l_columns(lua_State *L) {
   struct winsize size = {0};
   if (ioctl((int)luaL_checkinteger(L, 1), TIOCGWINSZ, &size) || !size.ws_col)
@@ -33,51 +35,69 @@ static int l_columns(lua_State *L) {
   return 1;
 }
 
-struct fuse {
-  timer_t timer;
-  bool lit;
-  int code;
-  int fd; /* where `answer` goes */
-  size_t len;
+struct exit_timer {
+  timer_t id;
+  bool created;
+  int exit_code;
+  int answer_fd;
+  size_t answer_len;
   char answer[];
 };
 
-static void blow(union sigval context) {
+/* Runs on a thread of its own. */
+static void on_expiry(union sigval context) {
   static const char why[] = "luagent: no answer in time\n";
-  const struct fuse *fuse = context.sival_ptr;
-  bool told = write(STDERR_FILENO, why, sizeof why - 1) > 0;
-  bool answered = fuse->len && write(fuse->fd, fuse->answer, fuse->len) == (ssize_t)fuse->len;
-  (void)told;
-  _exit(answered ? 0 : fuse->code);
+  const struct exit_timer *timer = context.sival_ptr;
+  ssize_t ignored = write(STDERR_FILENO, why, sizeof why - 1);
+  (void)ignored;
+  if (timer->answer_len) {
+    ssize_t written = write(timer->answer_fd, timer->answer, timer->answer_len);
+    if (written == (ssize_t)timer->answer_len) _exit(0);
+  }
+  _exit(timer->exit_code);
 }
 
 static int l_free(lua_State *L) {
-  struct fuse *fuse = luaL_checkudata(L, 1, CLASS);
-  if (fuse->lit) timer_delete(fuse->timer);
-  fuse->lit = false;
+  struct exit_timer *timer = luaL_checkudata(L, 1, CLASS);
+  if (timer->created) timer_delete(timer->id);
+  timer->created = false;
   return 0;
 }
 
-/* fuse(seconds, code, fd, answer): unless it is freed first, ends the process from another thread, wherever
- * it is stuck. If there is an answer, it writes that and exits with 0. */
+/* Returns 0 or a negative errno value. */
+static int start_timer(struct exit_timer *timer, uint64_t ms) {
+  struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = on_expiry};
+  event.sigev_value.sival_ptr = timer;
+  if (timer_create(CLOCK_MONOTONIC, &event, &timer->id)) return -errno;
+  timer->created = true;
+  struct itimerspec when = {
+      .it_value = {.tv_sec = (time_t)(ms / 1000), .tv_nsec = (long)(ms % 1000) * 1000000}};
+  if (timer_settime(timer->id, 0, &when, NULL)) return -errno;
+  return 0;
+}
+
+/* fuse(seconds, code, fd, answer) returns an exit timer. Unless that is freed first, it ends the process from
+ * another thread, wherever the process is stuck. If there is an answer, it writes that to `fd` and exits with
+ * 0; otherwise it exits with `code`. */
 static int l_fuse(lua_State *L) {
   uint64_t ms = core_milliseconds(luaL_checknumber(L, 1));
-  int code = (int)luaL_checkinteger(L, 2), fd = (int)luaL_optinteger(L, 3, -1);
+  int code = (int)luaL_checkinteger(L, 2);
+  int fd = (int)luaL_optinteger(L, 3, -1);
   size_t len = 0;
   const char *answer = luaL_optlstring(L, 4, "", &len);
-  struct fuse *fuse = lua_newuserdatauv(L, sizeof *fuse + len, 0);
-  *fuse = (struct fuse){.code = code, .fd = fd, .len = len};
-  memcpy(fuse->answer, answer, len);
-  struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = blow};
-  struct itimerspec when = {.it_value = {(time_t)(ms / 1000), (long)(ms % 1000) * 1000000}};
-  event.sigev_value.sival_ptr = fuse;
-  fuse->lit = !timer_create(CLOCK_MONOTONIC, &event, &fuse->timer);
+  struct exit_timer *timer = lua_newuserdatauv(L, sizeof *timer + len, 0);
+  *timer = (struct exit_timer){.exit_code = code, .answer_fd = fd, .answer_len = len};
+  memcpy(timer->answer, answer, len);
   luaL_setmetatable(L, CLASS);
-  return fuse->lit && !timer_settime(fuse->timer, 0, &when, NULL) ? 1 : core_push_failure(L, -errno);
+  int error = start_timer(timer, ms);
+  if (error) return core_push_failure(L, error);
+  return 1;
 }
 
 void core_open_stdio(lua_State *L) {
-  core_define_class(L, CLASS, (const luaL_Reg[]){{"free", l_free}, {NULL, NULL}});
-  core_register(
-      L, (const luaL_Reg[]){{"claim", l_claim}, {"fuse", l_fuse}, {"columns", l_columns}, {NULL, NULL}});
+  static const luaL_Reg methods[] = {{"free", l_free}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"claim", l_claim}, {"fuse", l_fuse}, {"columns", l_columns}, {NULL, NULL}};
+  core_define_class(L, CLASS, methods);
+  core_register(L, functions);
 }

@@ -28,28 +28,34 @@ static int l_scrub(lua_State *L) {
 }
 
 static bool controls_terminal(uint32_t point) {
-  return (point < ' ' && point != '\t' && point != '\n') || (point >= 0x7F && point < 0xA0) ||
-         (point >= 0x202A && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+  bool c0_control = point < ' ' && point != '\t' && point != '\n';
+  bool delete_or_c1_control = point >= 0x7F && point < 0xA0;
+  bool sets_direction = (point >= 0x202A && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+  return c0_control || delete_or_c1_control || sets_direction;
 }
 
-/* printable(text): see text.lua. */
+/* printable(text) scrubs it, and writes each character that could control a terminal as \u{HEX}. A CRLF
+ * becomes a newline. */
 static int l_printable(lua_State *L) {
   l_scrub(L);
-  size_t len = 0, kept = 0;
+  size_t len = 0;
   const char *text = lua_tolstring(L, -1, &len);
   luaL_Buffer out;
   luaL_buffinit(L, &out);
+  size_t copied = 0; /* the text before this offset is in `out` */
   for (size_t at = 0, width = 0; at < len; at += width) {
     uint32_t point = (unsigned char)text[at];
     width = point < 0x80 ? 1 : utf8_decode(text + at, len - at, &point);
     if (!controls_terminal(point)) continue;
-    char escape[16] = "";
-    if (point != '\r' || text[at + 1] != '\n') snprintf(escape, sizeof escape, "\\u{%x}", point);
-    luaL_addlstring(&out, text + kept, at - kept);
+    luaL_addlstring(&out, text + copied, at - copied);
+    copied = at + width;
+    bool starts_crlf = point == '\r' && text[at + 1] == '\n';
+    if (starts_crlf) continue;
+    char escape[16];
+    snprintf(escape, sizeof escape, "\\u{%x}", point);
     luaL_addstring(&out, escape);
-    kept = at + width;
   }
-  luaL_addlstring(&out, text + kept, len - kept);
+  luaL_addlstring(&out, text + copied, len - copied);
   luaL_pushresult(&out);
   return 1;
 }
@@ -71,7 +77,7 @@ static int l_uuid(lua_State *L) {
   return 1;
 }
 
-/* hash(text) returns 16 hex digits (FNV-1a), which tell texts apart that nobody has made to collide. */
+/* hash(text) returns 16 hex digits (FNV-1a). It is not cryptographic: collisions can be made on purpose. */
 static int l_hash(lua_State *L) {
   size_t len = 0;
   const char *text = luaL_checklstring(L, 1, &len);
@@ -83,17 +89,20 @@ static int l_hash(lua_State *L) {
   return 1;
 }
 
-/* fit(text, columns) returns as much of the start as fits a terminal that wide, and the columns that it
- * takes. */
+/* fit(text, columns) returns the longest start of the text that fits in so many columns of a terminal, and
+ * the columns that it takes. */
 static int l_fit(lua_State *L) {
-  size_t len = 0, at = 0;
+  size_t len = 0;
   const char *text = luaL_checklstring(L, 1, &len);
-  lua_Integer room = luaL_checkinteger(L, 2), used = 0;
-  locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), outer = uselocale(unicode);
+  lua_Integer room = luaL_checkinteger(L, 2);
+  locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+  locale_t outer = uselocale(unicode);
+  size_t at = 0;
+  lua_Integer used = 0;
   while (at < len) {
     uint32_t point = UTF8_REPLACEMENT;
     size_t bytes = utf8_decode(text + at, len - at, &point);
-    int width = abs(wcwidth((wchar_t)point));
+    int width = abs(wcwidth((wchar_t)point)); /* an unprintable character gives -1, and counts as 1 */
     if (used + width > room) break;
     used += width;
     at += bytes ? bytes : 1;
@@ -106,10 +115,7 @@ static int l_fit(lua_State *L) {
 }
 
 void core_open_text(lua_State *L) {
-  core_register(L, (const luaL_Reg[]){{"printable", l_printable},
-                                      {"fit", l_fit},
-                                      {"hash", l_hash},
-                                      {"scrub", l_scrub},
-                                      {"uuid", l_uuid},
-                                      {NULL, NULL}});
+  static const luaL_Reg functions[] = {{"printable", l_printable}, {"fit", l_fit},   {"hash", l_hash},
+                                       {"scrub", l_scrub},         {"uuid", l_uuid}, {NULL, NULL}};
+  core_register(L, functions);
 }

@@ -11,7 +11,8 @@
 #define CLASS "luagent.httpd"
 
 enum {
-  PIECE_BYTES = 64 << 10
+  PIECE_BYTES = 64 << 10,
+  CONNECTION_BYTES = 256 << 10
 };
 
 /* What follows the bytes of a streamed response that are still to be sent. */
@@ -21,14 +22,15 @@ enum ending {
   ENDING_RESET
 };
 
+/* One request and its response. Its connection is suspended whenever it waits for Lua. */
 struct exchange {
   struct exchange *next;
   struct MHD_Connection *connection;
   lua_Integer id;
-  const char *method, *path; /* libmicrohttpd's */
+  const char *method, *path; /* owned by libmicrohttpd */
   struct buffer body;
   bool suspended;
-  bool told; /* Lua has had the request */
+  bool delivered; /* Lua has had the request */
   struct buffer unsent;
   enum ending ending;
 };
@@ -44,6 +46,13 @@ static void suspend(struct exchange *e) {
   MHD_suspend_connection(e->connection);
 }
 
+static void append_exchange(struct server *server, struct exchange *e) {
+  struct exchange **last = &server->exchanges;
+  while (*last) last = &(*last)->next;
+  *last = e;
+}
+
+/* Called once for a request's head, once for each piece of its body, and once more when it is complete. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_len, void **state) {
@@ -51,15 +60,16 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
   struct server *server = context;
   struct exchange *e = *state;
   if (!e) {
-    if (!(e = *state = calloc(1, sizeof *e))) return MHD_NO;
-    *e = (struct exchange){.connection = connection, .id = ++server->last_id, .method = method, .path = path};
-    struct exchange **last = &server->exchanges;
-    while (*last) last = &(*last)->next;
-    *last = e;
+    e = calloc(1, sizeof *e);
+    if (!e) return MHD_NO;
+    server->last_id++;
+    *e = (struct exchange){.connection = connection, .id = server->last_id, .method = method, .path = path};
+    append_exchange(server, e);
+    *state = e;
   } else if (*upload_len) {
     buffer_append(&e->body, upload, *upload_len);
     *upload_len = 0;
-  } else if (e->told) {
+  } else if (e->delivered) {
     return MHD_NO; /* resumed with no answer: hang up */
   } else {
     suspend(e);
@@ -71,8 +81,10 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
                          enum MHD_RequestTerminationCode why) {
   (void)connection;
   (void)why;
-  struct exchange **link = &((struct server *)context)->exchanges, *e = *state;
+  struct server *server = context;
+  struct exchange *e = *state;
   if (!e) return;
+  struct exchange **link = &server->exchanges;
   while (*link != e) link = &(*link)->next;
   *link = e->next;
   buffer_free(&e->body);
@@ -80,7 +92,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
   free(e);
 }
 
-static struct server *check(lua_State *L) {
+static struct server *check_server(lua_State *L) {
   struct server *server = luaL_checkudata(L, 1, CLASS);
   if (!server->daemon) luaL_error(L, "the server is closed");
   return server;
@@ -89,7 +101,7 @@ static struct server *check(lua_State *L) {
 static void resume(struct exchange *e) {
   if (!e->suspended) return;
   e->suspended = false;
-  e->told = true;
+  e->delivered = true;
   MHD_resume_connection(e->connection);
 }
 
@@ -113,20 +125,13 @@ static int l_listen(lua_State *L) {
   luaL_setmetatable(L, CLASS);
   /* Without TURBO, libmicrohttpd would close each connection in good order, even one that is to be reset. */
   unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO;
-  server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_SOCK_ADDR, &address,
-                                    MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
-                                    MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)256 * 1024, MHD_OPTION_END);
+  server->daemon = MHD_start_daemon(
+      flags, 0, NULL, NULL, on_request, server, MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_NOTIFY_COMPLETED,
+      on_completed, server, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES, MHD_OPTION_END);
   if (!server->daemon) return luaL_error(L, "cannot listen on the loopback address");
   lua_pushinteger(L, MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
   lua_pushinteger(L, MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
   return 3;
-}
-
-static enum MHD_Result add_header(void *state, enum MHD_ValueKind kind, const char *name, const char *value) {
-  (void)kind;
-  lua_pushstring(state, value);
-  lua_setfield(state, -2, name);
-  return MHD_YES;
 }
 
 static void set_string(lua_State *L, const char *key, const char *value) {
@@ -134,36 +139,52 @@ static void set_string(lua_State *L, const char *key, const char *value) {
   lua_setfield(L, -2, key);
 }
 
+static enum MHD_Result add_header(void *state, enum MHD_ValueKind kind, const char *name, const char *value) {
+  (void)kind;
+  set_string(state, name, value);
+  return MHD_YES;
+}
+
+static void push_request(lua_State *L, const struct exchange *e) {
+  lua_newtable(L);
+  lua_pushinteger(L, e->id);
+  lua_setfield(L, -2, "id");
+  set_string(L, "method", e->method);
+  set_string(L, "path", e->path);
+  lua_pushlstring(L, e->body.data, e->body.len);
+  lua_setfield(L, -2, "body");
+  lua_newtable(L);
+  MHD_get_connection_values(e->connection, MHD_HEADER_KIND, add_header, L);
+  lua_setfield(L, -2, "headers");
+}
+
+/* Whether libmicrohttpd has work left that its descriptor will not signal. */
+static bool must_run_again(struct MHD_Daemon *daemon) {
+  MHD_UNSIGNED_LONG_LONG timeout = 0;
+  return MHD_get_timeout(daemon, &timeout) == MHD_YES && timeout == 0;
+}
+
 /* run() returns the requests that have become complete: { id, method, path, headers, body }. */
 static int l_run(lua_State *L) {
-  struct server *server = check(L);
-  MHD_UNSIGNED_LONG_LONG timeout = 0;
-  do MHD_run(server->daemon);
-  while (MHD_get_timeout(server->daemon, &timeout) == MHD_YES && !timeout);
+  struct server *server = check_server(L);
+  do {
+    MHD_run(server->daemon);
+  } while (must_run_again(server->daemon));
 
   lua_Integer n = 0;
   lua_newtable(L);
   for (struct exchange *e = server->exchanges; e; e = e->next) {
-    if (!e->suspended || e->told) continue;
-    e->told = true;
-    lua_newtable(L);
-    lua_pushinteger(L, e->id);
-    lua_setfield(L, -2, "id");
-    set_string(L, "method", e->method);
-    set_string(L, "path", e->path);
-    lua_pushlstring(L, e->body.data, e->body.len);
-    lua_setfield(L, -2, "body");
-    lua_newtable(L);
-    MHD_get_connection_values(e->connection, MHD_HEADER_KIND, add_header, L);
-    lua_setfield(L, -2, "headers");
+    if (!e->suspended || e->delivered) continue;
+    e->delivered = true;
+    push_request(L, e);
     lua_rawseti(L, -2, ++n);
   }
   return 1;
 }
 
-/* The exchange whose id is the first argument; NULL if its client has gone. */
+/* The exchange whose id is the method's first argument; NULL if its client has gone. */
 static struct exchange *find_exchange(lua_State *L) {
-  struct exchange *e = check(L)->exchanges;
+  struct exchange *e = check_server(L)->exchanges;
   lua_Integer id = luaL_checkinteger(L, 2);
   while (e && e->id != id) e = e->next;
   return e;
@@ -175,6 +196,7 @@ static void reset_on_close(const struct exchange *e) {
   setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 
+/* Gives libmicrohttpd the next bytes of a streamed response. */
 static ssize_t read_piece(void *context, uint64_t position, char *out, size_t room) {
   (void)position;
   struct exchange *e = context;
@@ -190,6 +212,15 @@ static ssize_t read_piece(void *context, uint64_t position, char *out, size_t ro
   return 0;
 }
 
+static void add_response_headers(lua_State *L, int index, struct MHD_Response *response) {
+  lua_pushnil(L);
+  while (lua_next(L, index)) {
+    if (lua_type(L, -2) == LUA_TSTRING && lua_type(L, -1) == LUA_TSTRING)
+      MHD_add_response_header(response, lua_tostring(L, -2), lua_tostring(L, -1));
+    lua_pop(L, 1);
+  }
+}
+
 /* respond(id, status, headers, body). With no body, send() and finish() give it. Call run() after each. */
 static int l_respond(lua_State *L) {
   struct exchange *e = find_exchange(L);
@@ -202,9 +233,7 @@ static int l_respond(lua_State *L) {
       body ? MHD_create_response_from_buffer(len, (void *)body, MHD_RESPMEM_MUST_COPY)
            : MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, PIECE_BYTES, read_piece, e, NULL);
   if (response) {
-    for (lua_pushnil(L); lua_next(L, 4); lua_pop(L, 1))
-      if (lua_type(L, -2) == LUA_TSTRING && lua_type(L, -1) == LUA_TSTRING)
-        MHD_add_response_header(response, lua_tostring(L, -2), lua_tostring(L, -1));
+    add_response_headers(L, 4, response);
     MHD_queue_response(e->connection, (unsigned)status, response);
     MHD_destroy_response(response);
   }

@@ -3,10 +3,12 @@
 
 #include <lauxlib.h>
 
+/* Starts the definition of the one function that luagent.native.NAME exports. */
 #define MODULE_OPEN(name)                                                                                    \
   __attribute__((visibility("default"))) int luaopen_luagent_##name(lua_State *L);                           \
   int luaopen_luagent_##name(lua_State *L)
 
+/* Registers a metatable that is its own __index. */
 static inline void module_define_class(lua_State *L, const char *name, const luaL_Reg *methods) {
   luaL_newmetatable(L, name);
   luaL_setfuncs(L, methods, 0);

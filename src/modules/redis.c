@@ -9,10 +9,11 @@
 
 #define CLASS "luagent.redis"
 
-struct link {
+struct client {
   redisContext *context;
-  redisReply *reply; /* while it is being converted, which may raise */
-  char *command;     /* likewise */
+  /* Temporaries. They are kept here while they are copied to Lua, so that they are freed if that raises. */
+  redisReply *reply;
+  char *command;
 };
 
 static int fail(lua_State *L, const char *why) {
@@ -21,24 +22,24 @@ static int fail(lua_State *L, const char *why) {
   return 2;
 }
 
-static struct link *check(lua_State *L) {
-  struct link *link = luaL_checkudata(L, 1, CLASS);
-  if (!link->context) luaL_error(L, "the connection is closed");
-  return link;
+static struct client *check_client(lua_State *L) {
+  struct client *client = luaL_checkudata(L, 1, CLASS);
+  if (!client->context) luaL_error(L, "the connection is closed");
+  return client;
 }
 
-static void drop_scraps(struct link *link) {
-  freeReplyObject(link->reply);
-  redisFreeCommand(link->command);
-  link->reply = NULL;
-  link->command = NULL;
+static void free_temporaries(struct client *client) {
+  freeReplyObject(client->reply);
+  redisFreeCommand(client->command);
+  client->reply = NULL;
+  client->command = NULL;
 }
 
 static int l_close(lua_State *L) {
-  struct link *link = luaL_checkudata(L, 1, CLASS);
-  drop_scraps(link);
-  redisFree(link->context);
-  link->context = NULL;
+  struct client *client = luaL_checkudata(L, 1, CLASS);
+  free_temporaries(client);
+  redisFree(client->context);
+  client->context = NULL;
   return 0;
 }
 
@@ -46,20 +47,20 @@ static int l_close(lua_State *L) {
 static int l_connect(lua_State *L) {
   const char *address = luaL_checkstring(L, 1);
   int port = (int)luaL_checkinteger(L, 2);
-  struct link *link = lua_newuserdatauv(L, sizeof *link, 0);
-  *link = (struct link){0};
+  struct client *client = lua_newuserdatauv(L, sizeof *client, 0);
+  *client = (struct client){0};
   luaL_setmetatable(L, CLASS);
-  link->context = redisConnectNonBlock(address, port);
-  if (!link->context || link->context->err)
-    return fail(L, link->context ? link->context->errstr : "not enough memory");
-  fcntl(link->context->fd, F_SETFD, FD_CLOEXEC);
-  lua_pushinteger(L, link->context->fd);
+  client->context = redisConnectNonBlock(address, port);
+  if (!client->context) return fail(L, "not enough memory");
+  if (client->context->err) return fail(L, client->context->errstr);
+  fcntl(client->context->fd, F_SETFD, FD_CLOEXEC);
+  lua_pushinteger(L, client->context->fd);
   return 2;
 }
 
 /* format(words) returns a command as it is sent. */
 static int l_format(lua_State *L) {
-  struct link *link = check(L);
+  struct client *client = check_client(L);
   size_t count = (size_t)luaL_len(L, 2);
   const char **words = lua_newuserdatauv(L, count * sizeof *words, 0);
   size_t *lengths = lua_newuserdatauv(L, count * sizeof *lengths, 0);
@@ -68,20 +69,21 @@ static int l_format(lua_State *L) {
     lua_geti(L, 2, (lua_Integer)i + 1);
     words[i] = luaL_checklstring(L, -1, &lengths[i]);
   }
-  drop_scraps(link);
-  long long len = redisFormatCommandArgv(&link->command, (int)count, words, lengths);
+  free_temporaries(client);
+  long long len = redisFormatCommandArgv(&client->command, (int)count, words, lengths);
   if (len < 0) return luaL_error(L, "not enough memory");
-  lua_pushlstring(L, link->command, (size_t)len);
-  drop_scraps(link);
+  lua_pushlstring(L, client->command, (size_t)len);
+  free_temporaries(client);
   return 1;
 }
 
 /* send(bytes, offset) returns the new offset. hiredis's own write would raise SIGPIPE in the host. */
 static int l_send(lua_State *L) {
-  size_t len = 0, offset = (size_t)luaL_checkinteger(L, 3);
+  size_t offset = (size_t)luaL_checkinteger(L, 3);
+  size_t len = 0;
   const char *bytes = luaL_checklstring(L, 2, &len);
   luaL_argcheck(L, offset <= len, 3, "past the end");
-  ssize_t sent = send(check(L)->context->fd, bytes + offset, len - offset, MSG_NOSIGNAL);
+  ssize_t sent = send(check_client(L)->context->fd, bytes + offset, len - offset, MSG_NOSIGNAL);
   if (sent < 0 && errno != EAGAIN && errno != EINTR) return fail(L, strerror(errno));
   lua_pushinteger(L, (lua_Integer)offset + (sent > 0 ? sent : 0));
   return 1;
@@ -104,18 +106,21 @@ static void push_reply(lua_State *L, const redisReply *reply) {
   }
 }
 
-/* receive() returns "reply" or "error" with its value, in which nil is false; or "more" if it is not all
- * there. */
+/* receive() returns "reply" or "error" and the value, with false for each nil of Redis; or "more" if the
+ * reply has not all arrived. If the connection has failed, returns nil and the reason. */
 static int l_receive(lua_State *L) {
-  struct link *link = check(L);
-  drop_scraps(link);
-  if (redisBufferRead(link->context) != REDIS_OK ||
-      redisGetReplyFromReader(link->context, (void **)&link->reply) != REDIS_OK)
-    return fail(L, link->context->errstr);
-  lua_pushstring(L, !link->reply ? "more" : link->reply->type == REDIS_REPLY_ERROR ? "error" : "reply");
-  if (!link->reply) return 1;
-  push_reply(L, link->reply);
-  drop_scraps(link);
+  struct client *client = check_client(L);
+  free_temporaries(client);
+  redisContext *context = client->context;
+  if (redisBufferRead(context) != REDIS_OK) return fail(L, context->errstr);
+  if (redisGetReplyFromReader(context, (void **)&client->reply) != REDIS_OK) return fail(L, context->errstr);
+  if (!client->reply) {
+    lua_pushliteral(L, "more");
+    return 1;
+  }
+  lua_pushstring(L, client->reply->type == REDIS_REPLY_ERROR ? "error" : "reply");
+  push_reply(L, client->reply);
+  free_temporaries(client);
   return 2;
 }
 
