@@ -8,13 +8,16 @@ local M = {}
 --- Where the CLI makes the worktrees that an agent enters, from the top of the checkout.
 M.CLI_PATTERN = ".claude/worktrees/*"
 
---- The path that one of git's small files holds.
+--- Where the path in one of git's pointer files (.git, commondir or gitdir) leads. Nil if there is none to read.
 ---@param file string
 ---@return string?
 local function path_in(file)
   local ok, text = pcall(files.read, file)
-  local path = ok and text:match "^([^\n]+)"
-  return path and paths.real(files.absolute(path:gsub("^gitdir: ", ""), files.parent(file))) or nil
+  if not ok then return nil end
+  local first_line = text:match "^([^\n]+)"
+  if not first_line then return nil end
+  local path = first_line:gsub("^gitdir: ", "")
+  return paths.real(files.absolute(path, files.parent(file)))
 end
 
 --- The top of the checkout that a folder is in.
@@ -33,16 +36,26 @@ end
 ---@return string
 function M.git_folder(top)
   local dot_git = top .. "/.git"
-  return files.kind(dot_git) == "file" and path_in(dot_git) or dot_git
+  if files.kind(dot_git) ~= "file" then return dot_git end
+  return path_in(dot_git) or dot_git
 end
 
---- The tops of a checkout's other worktrees, as they are now.
+--- The git folder that all of a checkout's worktrees share.
+---@param top string
+---@return string
+local function shared_git_folder(top)
+  local own = M.git_folder(top)
+  if own == top .. "/.git" then return own end
+  return path_in(own .. "/commondir") or own
+end
+
+--- The tops of a checkout's other worktrees, as they are at present.
 ---@param top string
 ---@return string[]
 function M.others(top)
-  local own_git = M.git_folder(top)
-  local shared_git = own_git ~= top .. "/.git" and path_in(own_git .. "/commondir") or own_git
+  local shared_git = shared_git_folder(top)
   local found = {}
+  ---@param dot_git? string The .git of a worktree.
   local function add(dot_git)
     local other = dot_git and dot_git:match "^(.+)/%.git$"
     if other and other ~= top then table.insert(found, other) end
