@@ -1,9 +1,11 @@
 --- A policy's denials, in the forms that the CLI can enforce where we cannot: globs for Grep, rules for its settings,
 --- and paths for its sandbox.
+local builtin = require "luagent.claude.tools"
 local errors = require "luagent.base.errors"
 local files = require "luagent.system.files"
+local path_rules = require "luagent.policy.path_rules"
+local path_set = require "luagent.system.path_set"
 local paths = require "luagent.system.paths"
-local rules = require "luagent.policy.rules"
 local tables = require "luagent.base.tables"
 local text = require "luagent.base.text"
 local worktrees = require "luagent.system.worktrees"
@@ -31,83 +33,119 @@ end
 --- The input of a Grep call, changed to leave out the files that may not be read; nil if there are none.
 ---@param policy luagent.Policy
 ---@param input table
----@param ctx table
+---@param ctx luagent.PolicyPlace
 ---@return table?
 function M.narrow_search(policy, input, ctx)
   local given = paths.expand_home(text.trim(tostring(input.path or ".")), ctx.home)
   local folder = paths.real(paths.normal(files.absolute(given, ctx.cwd))) or "/"
   if files.kind(folder) ~= "directory" then return nil end
 
+  local leaves_root = not paths.inside(folder, ctx.root)
   local globs = {}
   for _, list in ipairs { policy.deny, policy.ask } do
-    local sets = list:paths(ctx.root, ctx.home)
-    if sets.Read then add_exclusions(sets.Read, folder, globs) end
-    local leaves_root = not paths.inside(folder, ctx.root)
-    if leaves_root and sets["outside Read"] then add_exclusions(sets["outside Read"], folder, globs) end
+    local sets = list:path_sets(ctx)
+    if sets.anchored.Read then add_exclusions(sets.anchored.Read, folder, globs) end
+    if leaves_root and sets.outside_root.Read then add_exclusions(sets.outside_root.Read, folder, globs) end
   end
   if not next(globs) then return nil end
-  -- The CLI splits at spaces and commas.
-  local negated = tables.map(tables.keys(globs), function(glob) return "!" .. glob:gsub("[%s,{}]", "?") end)
-  return tables.merge(input, { glob = table.concat(tables.join({ input.glob }, negated), " ") })
+
+  local words = { input.glob } -- empty if the call has none
+  for _, glob in ipairs(tables.keys(globs)) do
+    -- The CLI splits this field at spaces and commas, so a wildcard stands in for those, and for braces.
+    local one_word = glob:gsub("[%s,{}]", "?")
+    table.insert(words, "!" .. one_word)
+  end
+  return tables.merge(input, { glob = table.concat(words, " ") })
 end
 
----@param pattern string
+--- A Read rule for the CLI. Doubled slashes go, except the two that start an absolute path, and so does a last /**.
+---@param folder string As a glob.
+---@param rest string
 ---@return string
-local function read_rule(pattern) return ("Read(%s)"):format(pattern:gsub("([^/])/+", "%1/"):gsub("([^*])/%*%*$", "%1")) end
+local function read_rule(folder, rest)
+  local pattern = (folder .. "/" .. rest):gsub("([^/])/+", "%1/"):gsub("([^*])/%*%*$", "%1")
+  return builtin.rule(builtin.READ, pattern)
+end
 
---- Its denials of reading, as rules for the CLI's settings.
+--- Adds the CLI's rules for one denial of reading: for its own folder, and for that folder in the CLI's worktrees.
+---@param found string[]
+---@param anchor luagent.PathAnchor
+---@param top? string Of the checkout.
+local function add_absolute_rules(found, anchor, top)
+  local folder = escape_glob(anchor.folder):gsub("/$", "")
+  table.insert(found, read_rule("/" .. folder, anchor.rest))
+  if anchor.holds_anywhere or not top or not paths.inside(anchor.folder, top) then return end
+  local from_top = escape_glob(anchor.folder:sub(#top + 1))
+  local in_worktree = ("/%s/%s%s"):format(escape_glob(top), worktrees.CLI_PATTERN, from_top)
+  table.insert(found, read_rule(in_worktree, anchor.rest))
+end
+
+--- A policy's denials of reading, as rules for the CLI's settings.
 ---@param policy luagent.Policy
----@param ctx table With `in_any_project`, paths under the root are relative.
+---@param ctx luagent.PolicyPlace
 ---@return string[]
 function M.unreadable(policy, ctx)
-  local found, top = {}, not ctx.remote and worktrees.top_of(ctx.root)
+  local top
+  if not ctx.remote then top = worktrees.top_of(ctx.root) end
+  local wants_relative = ctx.in_any_project and not policy.root
+  local found = {}
   for _, rule in ipairs(policy.deny.path_rules) do
-    local folder, rest, floats = rules.anchor(rule.path, ctx.root, ctx.home, true)
-    local is_relative = ctx.in_any_project and not policy.root and not rule.path:find "^~" and not rule.path:find "^//"
-    if rule.access == "Read" and is_relative then
-      table.insert(found, read_rule("." .. escape_glob(folder:sub(#ctx.root + 1)) .. "/" .. rest))
-    elseif rule.access == "Read" then
-      table.insert(found, read_rule("/" .. escape_glob(folder):gsub("/$", "") .. "/" .. rest))
-      if top and paths.inside(folder, top) and not floats then
-        local in_worktree = ("/%s/%s%s"):format(
-          escape_glob(top),
-          worktrees.CLI_PATTERN,
-          escape_glob(folder:sub(#top + 1))
-        )
-        table.insert(found, read_rule(in_worktree .. "/" .. rest))
+    if rule.access == "Read" then
+      local anchor = path_rules.anchor(rule, ctx)
+      local starts_at_root = not rule.pattern:find "^~" and not rule.pattern:find "^//"
+      if wants_relative and starts_at_root then
+        local from_root = escape_glob(anchor.folder:sub(#ctx.root + 1))
+        table.insert(found, read_rule("." .. from_root, anchor.rest))
+      else
+        add_absolute_rules(found, anchor, top)
       end
     end
   end
   return found
 end
 
---- Its denials of editing, as paths for the CLI's sandbox. On Linux that takes no patterns, so a pattern stands for
---- the files that match it now.
+--- Adds the paths under a folder that match a set at present. Raises a `limit` error if there are too many to search.
+---@param found table<string, true>
+---@param patterns luagent.PathSet
+---@param folder string
+local function add_matches(found, patterns, folder)
+  local matches = patterns:find_under(folder)
+  if not matches then
+    errors.raise("limit", "%s has too many files to find those that the sandbox must keep from being edited", folder)
+  end
+  for _, path in ipairs(matches or {}) do
+    found[path] = true
+  end
+end
+
+--- A policy's denials of editing, as paths for the CLI's sandbox. On Linux that takes no patterns, so a pattern stands
+--- for the files that match it at present.
 ---@param policy luagent.Policy
----@param ctx table
+---@param ctx luagent.PolicyPlace
 ---@return string[]
 function M.unwritable(policy, ctx)
-  local found = { [ctx.root] = policy.deny.tools.Edit and true or nil }
-  local patterns, folders = paths.set(), {}
+  local found = {}
+  if policy.deny.tools.Edit then found[ctx.root] = true end
+
+  local patterns = path_set.new()
+  local folders_to_search = {}
   for _, rule in ipairs(policy.deny.path_rules) do
-    local folder, rest = rules.anchor(rule.path, ctx.root, ctx.home, true)
-    if rule.access == "Edit" and not WRITTEN_BY_GIT[rule.path] then
-      local bare_name = rest:match "^%*%*/([^*?[/\\]+)/%*%*$"
-      if rest == "**" or rest == "/**" then
-        found[folder] = true
+    if rule.access == "Edit" and not WRITTEN_BY_GIT[rule.pattern] then
+      local anchor = path_rules.anchor(rule, ctx)
+      local is_whole_folder = anchor.rest == "**" or anchor.rest == "/**"
+      if is_whole_folder then
+        found[anchor.folder] = true
       else
-        patterns:add(folder, rest, rule)
-        folders[folder] = true
+        patterns:add(anchor.folder, anchor.rest, rule)
+        folders_to_search[anchor.folder] = true
       end
-      if bare_name then found[folder .. "/" .. bare_name] = true end
+      -- A rule such as Edit(.env) also keeps that file from being made, in the folder where the pattern starts.
+      local bare_name = anchor.rest:match "^%*%*/([^*?[/\\]+)/%*%*$"
+      if bare_name then found[anchor.folder .. "/" .. bare_name] = true end
     end
   end
-  for folder in pairs(folders) do
-    local matches = patterns:find_under(folder)
-    if not matches then
-      errors.raise("limit", "%s has too many files to find those that the sandbox must keep from being edited", folder)
-    end
-    found = tables.merge(found, tables.set(matches or {}))
+  for folder in pairs(folders_to_search) do
+    add_matches(found, patterns, folder)
   end
   return tables.keys(found)
 end

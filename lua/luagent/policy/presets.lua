@@ -1,23 +1,22 @@
 --- The rules of the ready-made policies.
-local lazy = require "luagent.base.lazy"
+local builtin = require "luagent.claude.tools"
 local tables = require "luagent.base.tables"
-
-local builtin = lazy "luagent.claude.tools"
 
 local M = {}
 
+--- A rule for each of some commands.
 ---@param list string Commands, with commas between.
 ---@return string[]
-local function commands(list)
-  local found = {}
+local function command_rules(list)
+  local rules = {}
   for command in list:gmatch "%s*([^,]+)" do
-    found[#found + 1] = ("Bash(%s)"):format(command)
+    table.insert(rules, builtin.rule(builtin.SHELL, command))
   end
-  return found
+  return rules
 end
 
 -- shell/programs.lua knows the options with which any of these would write or run something.
-local looking = commands [[
+local READING_COMMANDS = command_rules [[
   ls *, cat *, head *, tail *, wc *, nl *, tac *, cut *, tr *, sort *, uniq *, comm *, cmp *, diff *, paste *, column *,
   grep *, egrep *, fgrep *, rg *, find *, tree *, file *, stat *, du *, df *, jq *, sed *, awk *, od *, xxd *, hexdump *, rev *,
   md5sum *, sha1sum *, sha256sum *, basename *, dirname *, realpath *, readlink *, echo *, printf *, seq *, sleep *,
@@ -30,34 +29,45 @@ local looking = commands [[
   git for-each-ref *, git diff-tree *, git config --get user.name, git config --get user.email,
   git branch --list, git --version, git remote get-url *]]
 
-local bookkeeping = { "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList", "TaskOutput", "TaskStop" }
+local FILE_COMMANDS = command_rules "mkdir *, touch *, cp *, mv *, rm *, rmdir *, tee *"
+
+local TASK_TOOLS = { "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList", "TaskOutput", "TaskStop" }
 
 -- The CLI puts a question or a plan to the person, whatever has approved the call.
-local talking = { "AskUserQuestion", "EnterPlanMode", "ExitPlanMode" }
+local QUESTION_TOOLS = { builtin.QUESTION, "EnterPlanMode", "ExitPlanMode" }
 
 --- A subagent's calls meet the same policy; but one that is isolated makes a worktree, or runs elsewhere.
-local function plain_subagent(tool, input) return tool == "Agent" and input.isolation == nil end
+---@param tool_name string
+---@param input table
+---@return boolean
+local function is_plain_subagent(tool_name, input) return tool_name == "Agent" and input.isolation == nil end
 
-local base = tables.join(looking, bookkeeping, { plain_subagent })
+--- Whether a tool changes nothing, whatever its input. Agent is left to `is_plain_subagent`.
+---@param tool_name string
+---@return boolean
+local function only_looks(tool_name)
+  local tool = builtin.tools[tool_name]
+  return tool_name ~= "Agent" and tool ~= nil and tool.looks == true
+end
 
-M.read_only = { allow = tables.join({ "Read(**)" }, base, talking), deny = { "Edit" } }
+local ALWAYS_ALLOWED = tables.join(READING_COMMANDS, TASK_TOOLS, { is_plain_subagent })
 
+--- For `agent.policy.read_only`.
+M.read_only = {
+  allow = tables.join({ "Read(**)" }, ALWAYS_ALLOWED, QUESTION_TOOLS),
+  deny = { "Edit" },
+}
+
+--- For `agent.policy.confined`.
 M.confined = {
-  allow = tables.join(
-    { "Read(**)", "Edit(**)" },
-    base,
-    talking,
-    commands "mkdir *, touch *, cp *, mv *, rm *, rmdir *, tee *"
-  ),
+  allow = tables.join({ "Read(**)", "Edit(**)" }, ALWAYS_ALLOWED, QUESTION_TOOLS, FILE_COMMANDS),
   -- Whoever writes these can have git or Claude Code run anything. Any folder with a HEAD can pass for a repository.
   deny = { "Edit(.git)", "Edit(.claude)", "Edit(.mcp.json)", "Edit(HEAD)" },
 }
 
 --- All that is known to change nothing, anywhere.
 M.changes_nothing = {
-  allow = tables.join({ "Read" }, base, {
-    function(tool) return tool ~= "Agent" and (builtin.tools[tool] or {}).looks end,
-  }),
+  allow = tables.join({ builtin.READ }, ALWAYS_ALLOWED, { only_looks }),
   deny = { "Edit" },
 }
 

@@ -1,6 +1,6 @@
---- Paths as the system would resolve them, and sets of path patterns.
+--- Paths as the system would resolve them, and the globs that match one name. path_set.lua matches whole paths.
 local lazy = require "luagent.base.lazy"
-local read_link = require("luagent.system.links").read
+local links = require "luagent.system.links"
 local tables = require "luagent.base.tables"
 local uv = require "luv"
 
@@ -8,8 +8,10 @@ local files = lazy "luagent.system.files"
 
 local M = {}
 
-local MOST_LINKS, MOST_ENTRIES = 40, 150000
-local WEAK_VALUES = { __mode = "v" }
+-- The most links that Linux follows in one path.
+local MOST_LINKS = 40
+local MOST_PATH_BYTES = 8192
+local MOST_ENTRIES = 150000
 
 --- Names that are not files, and are always fine to use.
 M.streams = tables.set "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/zero /dev/urandom"
@@ -28,7 +30,8 @@ end
 ---@param path string
 ---@return string
 function M.normal(path)
-  if not (path:find("/.", 1, true) or path:find("//", 1, true) or path:sub(-1) == "/") then return path end
+  local may_change = path:find("/.", 1, true) or path:find("//", 1, true) or path:sub(-1) == "/"
+  if not may_change then return path end
   local kept = {}
   for segment in path:gmatch "[^/]+" do
     if segment == ".." then
@@ -43,40 +46,60 @@ end
 --- Where an absolute path leads, through links, also if its end does not exist yet. Nil if that depends on the
 --- process that opens it, or if it never ends.
 ---@param path string
----@param links? table<string, string|false> What is known already of which names are links; "" if one is not there.
+---@param cache? table<string, string|false> What `links.read` has given for each name. Is added to.
 ---@param visit? fun(name: string, is_link: boolean) Is told each name on the way.
 ---@return string?
-function M.real(path, links, visit)
-  local real, at, followed, missing = "", 1, 0, 0
-  links = links or {}
-  while #path <= 8192 do
+function M.real(path, cache, visit)
+  cache = cache or {}
+  local real = "" -- where the part of `path` before `at` leads
+  local at = 1
+  local links_followed = 0
+  local missing_depth = 0 -- how many of the last names of `real` do not exist
+  while #path <= MOST_PATH_BYTES do
     local segment, after = path:match("([^/]+)()", at)
     if not segment then return real == "" and "/" or real end
     at = after
     if segment == ".." then
-      real, missing = real:match "^(.*)/" or "", math.max(missing - 1, 0)
+      real = real:match "^(.*)/" or ""
+      missing_depth = math.max(missing_depth - 1, 0)
     elseif segment ~= "." then
       local name = real .. "/" .. segment
-      if missing == 0 and links[name] == nil then links[name] = read_link(name) end
-      missing = missing + ((missing > 0 or links[name] == "") and 1 or 0)
-      local target = missing == 0 and links[name]
+      if missing_depth == 0 and cache[name] == nil then cache[name] = links.read(name) end
+      if missing_depth > 0 or cache[name] == links.MISSING then missing_depth = missing_depth + 1 end
+      local target = missing_depth == 0 and cache[name]
       if visit then visit(name, target ~= false) end
-      if target and (followed == MOST_LINKS or name:find "^/proc/") then return nil end
       if target then
-        path, at, followed = target .. "/" .. path:sub(at), 1, followed + 1
-        real = target:sub(1, 1) == "/" and "" or real
+        -- A link in /proc, such as /proc/self, leads somewhere else for each process.
+        if links_followed == MOST_LINKS or name:find "^/proc/" then return nil end
+        links_followed = links_followed + 1
+        path = target .. "/" .. path:sub(at)
+        at = 1
+        if target:sub(1, 1) == "/" then real = "" end
       else
         real = name
       end
     end
   end
+  return nil
 end
 
 --- How many more entries of folders may be looked at.
 ---@alias luagent.Budget { left: integer }
 
+--- A full budget, for the searches that one decision needs.
 ---@return luagent.Budget
 function M.budget() return { left = MOST_ENTRIES } end
+
+--- Whether an entry of a folder counts as a link. Any kind but a file, a folder or a link does, to be safe.
+---@param name string
+---@param kind? string
+---@param wanted? luagent.Wanted
+---@return boolean
+local function counts_as_link(name, kind, wanted)
+  if kind == "file" or kind == "directory" then return false end
+  if kind == "link" and wanted then return (wanted(name, "link")) end
+  return true
+end
 
 --- Whether a path is a link, or a folder with one somewhere in it; or has too much in it to tell.
 ---@param path string
@@ -88,18 +111,21 @@ function M.holds_link(path, budget, wanted)
   local queue = { path }
   for _, folder in ipairs(queue) do
     for name, kind in files.entries(folder, true) do
-      budget.left, queue[#queue + 1] = budget.left - 1, kind == "directory" and folder .. "/" .. name or nil
-      local odd = kind ~= "file" and kind ~= "directory" and (not wanted or kind ~= "link" or wanted(name, kind))
-      if odd or budget.left < 0 then return true end
+      budget.left = budget.left - 1
+      if counts_as_link(name, kind, wanted) or budget.left < 0 then return true end
+      if kind == "directory" then table.insert(queue, folder .. "/" .. name) end
     end
   end
   return uv.fs_readlink(path) ~= nil
 end
 
---- The last name in a path.
+--- The last name in a path. Slashes at its end do not count.
 ---@param path string
 ---@return string
-function M.base(path) return (path:match "^.*[^/]" or ""):match "^.*/(.*)$" or path:match "^[^/]*" end
+function M.base(path)
+  local trimmed = path:match "^.*[^/]" or ""
+  return trimmed:match "^.*/(.*)$" or trimmed
+end
 
 --- Whether a path is a folder or is inside it.
 ---@param path string
@@ -107,192 +133,38 @@ function M.base(path) return (path:match "^.*[^/]" or ""):match "^.*/(.*)$" or p
 ---@return boolean
 function M.inside(path, folder) return folder == "/" or path == folder or path:sub(1, #folder + 1) == folder .. "/" end
 
+--- Translates the item of a glob that starts at a position: a [class], stars, a ?, or a character, escaped or not.
+---@param glob string
+---@param at integer
+---@return string pattern
+---@return integer after Where the next item starts.
+local function translate_item(glob, at)
+  local negation, class, after_class = glob:match("^%[([!^]?)(%]?[^]]*)%]()", at)
+  if class and class ~= "" then
+    local members = class:gsub("\\(.)", "%1"):gsub("[%%%]^]", "%%%0")
+    local opening = negation == "" and "[" or "[^"
+    return opening .. members .. "]", after_class
+  end
+  local character = glob:sub(at, at)
+  if character == "*" then return ".*", glob:match("^%*+()", at) end
+  if character == "?" then return ".[\x80-\xBF]*", at + 1 end -- one character of UTF-8
+  if character == "\\" then at = at + 1 end
+  local literal = glob:sub(at, at):gsub("%p", "%%%0")
+  return literal, at + 1
+end
+
 --- The Lua pattern for one segment of a glob.
 ---@param glob string
 ---@return string
 function M.segment(glob)
-  local parts, at = { "^" }, 1
+  local parts = {}
+  local at = 1
   while at <= #glob do
-    local negated, class, after = glob:match("^%[([!^]?)(%]?[^]]*)%]()", at)
-    local character = glob:sub(at, at)
-    if class and class ~= "" then
-      parts[#parts + 1], at =
-        ("[%s%s]"):format(negated == "" and "" or "^", class:gsub("\\(.)", "%1"):gsub("[%%%]^]", "%%%0")), after
-    elseif character == "*" then
-      parts[#parts + 1], at = ".*", glob:match("^%*+()", at)
-    elseif character == "?" then
-      parts[#parts + 1], at = ".[\x80-\xBF]*", at + 1
-    else
-      at = at + (character == "\\" and 2 or 1)
-      parts[#parts + 1] = glob:sub(at - 1, at - 1):gsub("%p", "%%%0")
-    end
+    local part, after = translate_item(glob, at)
+    table.insert(parts, part)
+    at = after
   end
-  return table.concat(parts) .. "$"
-end
-
---- Patterns, as a tree of their segments, so that the time to match does not grow with their number.
----@class luagent.PathSet
----@field names table<string, luagent.PathSet>
----@field globs table<string, luagent.PathSet>
----@field pattern? string Of the glob that leads here.
----@field deep? luagent.PathSet What follows a **.
----@field loops? boolean
----@field rule? any Of the pattern that ends here.
----@field visited? table<string, table> At the top: where matching stood in the folders of recent paths.
-local Set = {}
-Set.__index = Set
-
----@return luagent.PathSet
-function M.set() return setmetatable({ names = {}, globs = {} }, Set) end
-
----@param folder string Absolute, and taken literally.
----@param pattern string Relative to that.
----@param rule any
-function Set:add(folder, pattern, rule)
-  local node = self
-  self.visited = nil
-  local function follow(branches, key)
-    branches[key] = branches[key] or M.set()
-    node = branches[key]
-  end
-  for segment in folder:gmatch "[^/]+" do
-    follow(node.names, segment)
-  end
-  for segment in pattern:gmatch "[^/]+" do
-    if segment == "**" then
-      follow(node, "deep")
-      node.loops = true
-    elseif segment:find "[*?[\\]" then
-      follow(node.globs, segment)
-      node.pattern = M.segment(segment)
-    else
-      follow(node.names, segment)
-    end
-  end
-  node.rule = node.rule or rule
-end
-
----@param states table<luagent.PathSet, true>
----@param node? luagent.PathSet
-local function reach(states, node)
-  while node do
-    states[node], node = true, node.deep
-  end
-end
-
-local function step(states, name)
-  local following = {}
-  for node in pairs(states) do
-    reach(following, node.loops and node or nil)
-    reach(following, node.names[name])
-    for _, branch in pairs(node.globs) do
-      reach(following, #name <= 255 and name:find(branch.pattern) and branch or nil)
-    end
-  end
-  return following
-end
-
-local function rule_of(states)
-  for node in pairs(states) do
-    if node.rule then return node.rule end
-  end
-end
-
----@param path string Absolute.
----@return table<luagent.PathSet, true>
-function Set:states(path)
-  local folder, last = path:match "^(.*)/([^/]*)$"
-  self.visited = self.visited or setmetatable({}, WEAK_VALUES)
-  local states = self.visited[folder]
-  if not states then
-    states = {}
-    reach(states, self)
-    for name in folder:gmatch "[^/]+" do
-      states = step(states, name)
-    end
-    self.visited[folder] = states
-  end
-  return last == "" and states or step(states, last)
-end
-
---- The rule of a pattern that matches.
----@param path string
----@return any
-function Set:match(path) return rule_of(self:states(path)) end
-
---- The rule of a pattern that matches a folder and all that could be in it.
----@param folder string
----@return any
-function Set:match_whole(folder)
-  for node in pairs(self:states(folder)) do
-    if node.loops and node.rule then return node.rule end
-  end
-end
-
---- The rule of a pattern that matches something that is under a folder, and that path. With too much to look
---- through, just true.
----@param folder string
----@param budget luagent.Budget
----@param wanted? luagent.Wanted
----@param from? string Another folder, whose contents are taken as being in this one.
----@return any, string?
-function Set:match_under(folder, budget, wanted, from)
-  if budget.left < 0 then return true end
-  local queue = { { "", self:states(folder) } }
-  for _, entry in ipairs(queue) do
-    for name, kind in files.entries(next(entry[2]) and (from or folder) .. entry[1] or "", true) do
-      local taken, pruned = true, false ---@type boolean, boolean?
-      if wanted and (kind == "file" or kind == "directory" or kind == "link") then
-        taken, pruned = wanted(name, kind --[[@as string]])
-      end
-      local path, states = entry[1] .. "/" .. name, (taken or kind == "directory") and step(entry[2], name) or {}
-      budget.left = budget.left - 1
-      if taken and rule_of(states) then return rule_of(states), folder .. path end
-      if budget.left < 0 then return true end
-      if kind == "directory" and not pruned and next(states) then queue[#queue + 1] = { path, states } end
-    end
-  end
-end
-
---- All that is under a folder now and matches a pattern; of a folder that matches, only that. Nil if there is too much
---- to look through.
----@param folder string
----@return string[]?
-function Set:find_under(folder)
-  local found, budget = {}, M.budget()
-  local queue = { { path = folder, states = self:states(folder) } }
-  for _, visit in ipairs(queue) do
-    for name, kind in files.entries(visit.path, true) do
-      local path, states = visit.path .. "/" .. name, step(visit.states, name)
-      budget.left = budget.left - 1
-      if budget.left < 0 then return nil end
-      if rule_of(states) then
-        table.insert(found, path)
-      elseif kind == "directory" and next(states) then
-        table.insert(queue, { path = path, states = states })
-      end
-    end
-  end
-  return found
-end
-
---- Globs, relative to a folder, for all that the patterns match under it. One for any depth starts with **/.
----@param folder string
----@return string[]
-function Set:globs_under(folder)
-  local found = {}
-  local function collect(node, prefix)
-    if node.rule then found[prefix:gsub("/%*%*/$", "/"):sub(1, -2)] = true end
-    for _, branches in ipairs { node.names, node.globs, { ["**"] = prefix ~= "" and node.deep or nil } } do
-      for segment, branch in pairs(branches) do
-        collect(branch, prefix .. segment .. "/")
-      end
-    end
-  end
-  for node in pairs(self:states(folder)) do
-    collect(node, node.loops and "**/" or "")
-  end
-  return tables.keys(found)
+  return "^" .. table.concat(parts) .. "$"
 end
 
 return M
