@@ -64,7 +64,8 @@ luagent_id luagent_load_string(luagent *runtime, const char *code, const char *n
 
 luagent_id luagent_call(luagent *runtime, const char *function, const char *arguments, luagent_done_fn done,
                         void *data) {
-  return start(runtime, (struct entry){.function = "call", .texts = {{"path", function}, {"arguments", arguments}}},
+  return start(runtime,
+               (struct entry){.function = "call", .texts = {{"path", function}, {"arguments", arguments}}},
                (struct operation){.done = done, .data = data});
 }
 
@@ -77,7 +78,9 @@ luagent_id luagent_command(luagent *runtime, int argc, char *const *argv, luagen
 luagent_id luagent_query(luagent *runtime, const char *prompt, const char *options,
                          luagent_message_fn on_message, luagent_done_fn done, void *data) {
   return start(runtime,
-               (struct entry){.function = "query", .texts = {{"prompt", prompt}, {"options", options}}, .wants_messages = on_message != NULL},
+               (struct entry){.function = "query",
+                              .texts = {{"prompt", prompt}, {"options", options}},
+                              .wants_messages = on_message != NULL},
                (struct operation){.on_message = on_message, .done = done, .data = data});
 }
 
@@ -90,7 +93,8 @@ luagent_id luagent_session_query(luagent *runtime, luagent_id session, const cha
                                  luagent_message_fn on_message, luagent_done_fn done, void *data) {
   return start(runtime,
                (struct entry){.function = "session_query",
-                              .texts = {{"prompt", prompt}}, .wants_messages = on_message != NULL,
+                              .texts = {{"prompt", prompt}},
+                              .wants_messages = on_message != NULL,
                               .session = session},
                (struct operation){.on_message = on_message, .done = done, .data = data});
 }
@@ -98,7 +102,9 @@ luagent_id luagent_session_query(luagent *runtime, luagent_id session, const cha
 luagent_id luagent_session_call(luagent *runtime, luagent_id session, const char *method,
                                 const char *arguments, luagent_done_fn done, void *data) {
   return start(runtime,
-               (struct entry){.function = "session_call", .texts = {{"method", method}, {"arguments", arguments}}, .session = session},
+               (struct entry){.function = "session_call",
+                              .texts = {{"method", method}, {"arguments", arguments}},
+                              .session = session},
                (struct operation){.done = done, .data = data});
 }
 
@@ -117,20 +123,23 @@ luagent_status luagent_cancel(luagent *runtime, luagent_id operation) {
 }
 
 luagent_status luagent_set_option(luagent *runtime, const char *name, const char *value) {
-  return perform(runtime, (struct entry){.function = "set_option", .texts = {{"name", name}, {"value", value}}});
+  return perform(runtime,
+                 (struct entry){.function = "set_option", .texts = {{"name", name}, {"value", value}}});
 }
 
 luagent_status luagent_register(luagent *runtime, const char *name, luagent_function function, void *data) {
-  return perform(runtime,
-                 (struct entry){.function = "register", .texts = {{"name", name}}, .callback = function, .data = data});
+  return perform(
+      runtime,
+      (struct entry){.function = "register", .texts = {{"name", name}}, .callback = function, .data = data});
 }
 
 luagent_status luagent_register_tool(luagent *runtime, const char *name, const char *description,
                                      const char *schema, luagent_function function, void *data) {
-  return perform(runtime, (struct entry){.function = "register_tool",
-                                         .texts = {{"name", name}, {"description", description}, {"schema", schema}},
-                                         .callback = function,
-                                         .data = data});
+  return perform(runtime,
+                 (struct entry){.function = "register_tool",
+                                .texts = {{"name", name}, {"description", description}, {"schema", schema}},
+                                .callback = function,
+                                .data = data});
 }
 
 luagent_status luagent_answer(luagent *runtime, luagent_id call, const char *json) {

@@ -253,7 +253,7 @@ void core_open_connection(lua_State *L) {
                                      {"started", l_started},
                                      {"stop", l_stop},
                                      {"background_tasks", l_background_tasks},
-{"had_background_tasks", l_had_background_tasks},
+                                     {"had_background_tasks", l_had_background_tasks},
                                      {"pid", l_pid},
                                      {NULL, NULL}};
   core_define_class(L, CLASS, methods);

@@ -60,10 +60,10 @@ enum turn_state {
 
 struct turn {
   enum turn_state state;
-  uint32_t id;          /* 0 while it is closed */
-  bool wait_for_shells; /* it lasts while background shells run */
-  bool hurried;         /* it was interrupted, so it waits for no background work */
-  bool result_reported; /* `result` has gone out as an interim one */
+  uint32_t id;              /* 0 while it is closed */
+  bool wait_for_shells;     /* it lasts while background shells run */
+  bool hurried;             /* it was interrupted, so it waits for no background work */
+  bool result_reported;     /* `result` has gone out as an interim one */
   struct buffer unanswered; /* uuids of our messages, each terminated */
   struct buffer result;
 };

@@ -100,7 +100,8 @@ bool turn_hurry(struct protocol *p) {
 
 static void report_interim(struct protocol *p) {
   struct turn *t = &p->turn;
-  if (has_result(t) && !t->result_reported) protocol_emit(p, EVENT_INTERIM, t->id, t->result.data, t->result.len);
+  if (has_result(t) && !t->result_reported)
+    protocol_emit(p, EVENT_INTERIM, t->id, t->result.data, t->result.len);
   t->result_reported = true;
 }
 

@@ -88,7 +88,10 @@ function M.before_skill_command(guard, case)
   if as_call.behavior == "deny" then
     verdicts.add(case.verdict, verdicts.make.deny(as_call.message))
   elseif would_wait or as_call.updated_input then
-    verdicts.add(case.verdict, verdicts.make.deny "A command in a skill's text cannot wait for approval, or be rewritten.")
+    verdicts.add(
+      case.verdict,
+      verdicts.make.deny "A command in a skill's text cannot wait for approval, or be rewritten."
+    )
   end
 end
 

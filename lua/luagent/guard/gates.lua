@@ -56,7 +56,9 @@ end
 local function preapproved(options)
   local rules = tables.join(options.allowed_tools)
   local skills = options.skills == "all" and { "*" } or options.skills or {}
-  for _, name in ipairs(skills --[[@as string[] ]]) do
+  for _, name in
+    ipairs(skills --[[@as string[] ]])
+  do
     table.insert(rules, builtin.rule(builtin.SKILL, name))
   end
   return rules
@@ -112,7 +114,10 @@ function M.new(options, place, also)
   local allowed = also.allowed_tools and policies.new { allow = preapproved(options) }
   local needs_files = options.dry_run or policy and policy.has_paths or allowed and allowed.has_paths
   if place.remote and needs_files then
-    errors.raise("options", "dry_run and rules on paths need the files that the CLI sees, and `command` runs it elsewhere")
+    errors.raise(
+      "options",
+      "dry_run and rules on paths need the files that the CLI sees, and `command` runs it elsewhere"
+    )
   end
 
   local stages = {}
@@ -131,7 +136,8 @@ end
 ---@param ctx table
 ---@return table
 function Gates:context(event, ctx)
-  local caller = { cwd = event.cwd, session_id = event.session_id, agent_id = event.agent_id, agent_type = event.agent_type }
+  local caller =
+    { cwd = event.cwd, session_id = event.session_id, agent_id = event.agent_id, agent_type = event.agent_type }
   return tables.merge(ctx, self.place, caller)
 end
 

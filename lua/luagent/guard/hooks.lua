@@ -73,7 +73,9 @@ local function stage_of(event_name, hook, path)
   local run, matcher = hook.run, hook.matcher
   -- A matcher that is the script's own code runs as part of the hook, under its time limit.
   local own_test = type(matcher) == "function" and matcher or nil
-  if not own_test then stage.applies, stage.names = matchers.compile(event_name, matcher --[[@as string?]]) end
+  if not own_test then
+    stage.applies, stage.names = matchers.compile(event_name, matcher --[[@as string?]])
+  end
 
   function stage.run(event, ctx, case)
     if own_test and not own_test(event) then return nil end

@@ -138,7 +138,13 @@ end
 ---@param trail? luagent.TrailEntry[] That of the case which this one is part of.
 ---@return luagent.GuardCase
 function Guard:new_case(event, ctx, trail)
-  return { event = event, ctx = ctx, report = self.report, verdict = verdicts.new {}, trail = trail or self.audit and {} }
+  return {
+    event = event,
+    ctx = ctx,
+    report = self.report,
+    verdict = verdicts.new {},
+    trail = trail or self.audit and {},
+  }
 end
 
 ---@return luagent.Stage[]

@@ -66,7 +66,9 @@ local function options_from(text)
   elseif text:find "^%s*{" then
     options = decode(text, "the options")
   end
-  if type(options) ~= "table" then errors.raise("options", "the options are neither a JSON object nor the name of a Lua table") end
+  if type(options) ~= "table" then
+    errors.raise("options", "the options are neither a JSON object nor the name of a Lua table")
+  end
 
   local has_tools = lazy.is_loaded(host_functions) and host_functions.server.tools[1]
   if not has_tools then return options end

@@ -43,7 +43,9 @@ local function read_options(argv)
   while argv[at] and argv[at]:find "^%-" do
     local flag, value = argv[at]:match "^([^=]*)=?(.*)$"
     if flag == "-h" or flag == "--help" then return { prints = bundled.usage(), script_at = at } end
-    if flag == "-v" or flag == "--version" then return { prints = "luagent " .. core.version .. "\n", script_at = at } end
+    if flag == "-v" or flag == "--version" then
+      return { prints = "luagent " .. core.version .. "\n", script_at = at }
+    end
     if not FIELD_OF_FLAG[flag] then return nil, "there is no option " .. flag end
     local is_value_next = flag == argv[at]
     if is_value_next then

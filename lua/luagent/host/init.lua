@@ -56,7 +56,9 @@ end
 function M.report_stray_failure(err, traceback)
   log.error("%s%s", errors.text(err), traceback and "\n" .. traceback or "")
   local command = operations.running[command_id]
-  if command and command.task then operations.exit(command, 1, errors.new("cancelled", "a callback of the script's failed")) end
+  if command and command.task then
+    operations.exit(command, 1, errors.new("cancelled", "a callback of the script's failed"))
+  end
 end
 
 --- luv takes the runtime's own handles for its own, and would give a script nil for each.

@@ -74,7 +74,12 @@ function M.split(servers)
     elseif server.name == name then
       ours[name] = server
     else
-      errors.raise("options", "the server named %s is under mcp_servers.%s: the two must be the same", server.name, name)
+      errors.raise(
+        "options",
+        "the server named %s is under mcp_servers.%s: the two must be the same",
+        server.name,
+        name
+      )
     end
   end
   return ours, external

@@ -130,7 +130,9 @@ function Pool:begin(job, run, on_close)
     if not stream then self.processes:put_back(slot) end
   end)
 
-  local is_just_started = slot.started_at >= asked_at and slot.session.conversations == 0 and not self.pacing:is_paused()
+  local is_just_started = slot.started_at >= asked_at
+    and slot.session.conversations == 0
+    and not self.pacing:is_paused()
   wait_for_clearance(self, run)
   if not is_just_started then slot.session:refresh() end
 
@@ -285,7 +287,9 @@ end
 function M.new(options, settings)
   settings = typecheck.settings(settings, SETTINGS.fields, "the pool's settings")
   if not settings.queue then return M.on_this_machine(options, settings, { budgets = false }) end
-  if settings.wait_for_reset then errors.raise("options", "with a queue, wait_for_reset is a setting of the workers") end
+  if settings.wait_for_reset then
+    errors.raise("options", "with a queue, wait_for_reset is a setting of the workers")
+  end
   return queue_pools(options, tables.merge(SETTINGS.defaults, QUEUE_DEFAULTS, settings))
 end
 

@@ -188,7 +188,10 @@ end
 ---@return fun()
 function Processes:widen()
   if self.size >= 2 * self.settings.size + MOST_EXTRA then
-    errors.raise("limit", "too many of the pool's jobs are begun from within others, or by a task that has not read the last")
+    errors.raise(
+      "limit",
+      "too many of the pool's jobs are begun from within others, or by a task that has not read the last"
+    )
   end
   self.size = self.size + 1
   local is_taken_back = false

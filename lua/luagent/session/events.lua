@@ -162,7 +162,9 @@ end
 
 function on.outcome(state, _, msg)
   local session = state.session
-  if msg then task.start({ origin = session.origin }, session.guard.on_outcome, session.guard, msg, { job = session.job }) end
+  if msg then
+    task.start({ origin = session.origin }, session.guard.on_outcome, session.guard, msg, { job = session.job })
+  end
 end
 
 function on.mirror(state, _, frame)

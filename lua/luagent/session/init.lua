@@ -267,7 +267,9 @@ function Session:run(prompt, ...) return Session.query(self, prompt, ...):wait()
 ---@param line string It starts with a slash.
 ---@return luagent.Result
 function Session:command(line)
-  if type(line) ~= "string" or not line:find "^/%S" then errors.raise("options", "a command starts with /, as in /compact") end
+  if type(line) ~= "string" or not line:find "^/%S" then
+    errors.raise("options", "a command starts with /, as in /compact")
+  end
   if line ~= "/clear" then self.has_lasting_change = true end
   return self:submit({ frame = prompts.frame(line), is_command = true }):wait()
 end

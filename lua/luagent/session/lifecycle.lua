@@ -55,7 +55,8 @@ end
 ---@param session luagent.Session
 ---@param source "startup"|"resume"
 local function open_conversation(session, source)
-  local verdict = run_session_hooks(session, { hook_event_name = "SessionStart", source = source, model = session.options.model })
+  local verdict =
+    run_session_hooks(session, { hook_event_name = "SessionStart", source = source, model = session.options.model })
   if not verdict then return end
   local specific = { sessionTitle = (verdict.specific or {}).sessionTitle }
   session.guard.opening = verdicts.new(tables.merge(verdict, { specific = specific }))
@@ -67,7 +68,9 @@ local function handshake(session)
   local connection, guard, options = session.connection, session.guard, session.options
   local resumes = options.resume or options.continue_conversation
   local has_callbacks = guard:registration() ~= nil
-  local looks_for_start_hook = session.settings.reusable and loads_hooks(options) and not session.transport.is_repeatable
+  local looks_for_start_hook = session.settings.reusable
+    and loads_hooks(options)
+    and not session.transport.is_repeatable
 
   session.servers:replace(session.launch.servers)
   local initialize_id = connection:ask(session.launch.initialize)

@@ -21,7 +21,8 @@ local DEFERRED_SECONDS = 10
 local DEFERRED_POLL_SECONDS = 0.1
 
 -- The options that picked the conversation for an earlier query. A deferred call is in the one that they led to.
-local PICKING_OPTIONS = { "continue_conversation", "fork_session", "session_id", "resume_session_at", "resume_drops_turn" }
+local PICKING_OPTIONS =
+  { "continue_conversation", "fork_session", "session_id", "resume_session_at", "resume_drops_turn" }
 
 local SESSION_SETTINGS = typecheck.record("luagent.OpenSettings", {
   { "detached", "boolean?", "It outlasts the task that made it." },
@@ -114,7 +115,9 @@ end
 function M.resume_deferred(deferred, verdict, options)
   typecheck.settings(deferred or {}, DEFERRED.fields, "the deferred call")
   local resuming = { tool_use_id = deferred.tool_use_id, verdict = verdicts.coerce(verdict) }
-  if not (resuming.verdict or {}).behavior then errors.raise("options", "the verdict must be agent.allow() or agent.deny()") end
+  if not (resuming.verdict or {}).behavior then
+    errors.raise("options", "the verdict must be agent.allow() or agent.deny()")
+  end
   options = tables.merge(options, { resume = deferred.session_id })
   for _, name in ipairs(PICKING_OPTIONS) do
     options[name] = nil

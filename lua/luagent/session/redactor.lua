@@ -14,8 +14,18 @@ local CONFIGURATION = tables.set "env headers args settings effective managedSet
 local SECRET_WORDS = tables.set "KEY TOKEN PAT PASS PWD AUTH DSN"
 
 -- Patterns that mark one in any name, in lower case; and names that match these and hold none.
-local SECRET_PATTERNS =
-  { "secret", "passw", "api.?key$", "access.?key", "authorization", "cookie", "credential", "webhook", "pass$", "token$" }
+local SECRET_PATTERNS = {
+  "secret",
+  "passw",
+  "api.?key$",
+  "access.?key",
+  "authorization",
+  "cookie",
+  "credential",
+  "webhook",
+  "pass$",
+  "token$",
+}
 local HARMLESS_NAMES = tables.set "bypass progresstoken"
 
 --- Whether a member or a variable is named like a credential.

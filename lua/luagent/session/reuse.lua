@@ -38,7 +38,8 @@ Reusable.__index = Reusable
 ---@param settings table Of a `luagent.SessionSettings`, but for the environment.
 ---@return luagent.ReusableSession
 function M.start(options, settings)
-  local session = sessions.start(options, tables.merge(settings, { reusable = true, environment = environments.of(options) }))
+  local session =
+    sessions.start(options, tables.merge(settings, { reusable = true, environment = environments.of(options) }))
   return setmetatable({ session = session, pid = session.pid, conversations = 0, is_between = false }, Reusable)
 end
 
@@ -173,7 +174,11 @@ end
 local function delete_unused_transcript(session)
   local options = session.options
   if options.persist_session == false or not session.transport.has_cli then return end
-  pcall(delete_if_empty, session.id, { config_dir = session.settings.environment.config_folder, dir = options.cwd or "." })
+  pcall(
+    delete_if_empty,
+    session.id,
+    { config_dir = session.settings.environment.config_folder, dir = options.cwd or "." }
+  )
   if options.session_store then pcall(delete_if_empty, session.id, { store = options.session_store }) end
 end
 

@@ -15,7 +15,8 @@ Servers.__index = Servers
 ---@param launch luagent.Launch
 ---@return luagent.AttachedServers
 function M.new(connection, launch)
-  local fields = { connection = connection, needs_whole_results = launch.needs_whole_results, by_name = {}, documents = {} }
+  local fields =
+    { connection = connection, needs_whole_results = launch.needs_whole_results, by_name = {}, documents = {} }
   return setmetatable(fields, Servers)
 end
 
@@ -30,7 +31,9 @@ function Servers:client(name)
     set_answer = function(method, result)
       if not connection.failure then connection.native:set_answer(name, method, result) end
     end,
-    notify = function(message) connection:send_request { subtype = "mcp_message", server_name = name, message = message } end,
+    notify = function(message)
+      connection:send_request { subtype = "mcp_message", server_name = name, message = message }
+    end,
   }
 end
 

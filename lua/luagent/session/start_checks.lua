@@ -49,7 +49,9 @@ function M.settings(problems)
       errors.raise("options", message, what)
     end
     local is_in_settings_file = problem.file:find "/settings[.%l]*%.json$"
-    if is_in_settings_file then errors.raise("options", "the CLI would ignore %s, with its deny rules: %s", problem.file, what) end
+    if is_in_settings_file then
+      errors.raise("options", "the CLI would ignore %s, with its deny rules: %s", problem.file, what)
+    end
     log.warn("the CLI cannot use all of %s: %s", problem.file, what)
   end
 end

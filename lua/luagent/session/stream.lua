@@ -74,7 +74,10 @@ function M.new(session, query)
     connection = session.connection,
     uuid = query.frame and query.frame.uuid,
     asker = task.current(),
-    answer = answers.new { streamed = session.options.include_partial_messages, structured = session.launch.validate ~= nil },
+    answer = answers.new {
+      streamed = session.options.include_partial_messages,
+      structured = session.launch.validate ~= nil,
+    },
     ledger = ledgers.new { parent = query.parent_ledger or session.ledger },
     id_alias = session.id_alias or false,
     calls = {},
@@ -164,7 +167,9 @@ end
 ---@param stream luagent.Stream
 ---@return luagent.Result
 local function conclude_without_result(stream)
-  if not stream.stop_requested then stream:raise(errors.new("execution", "the CLI dropped the prompt without running it")) end
+  if not stream.stop_requested then
+    stream:raise(errors.new("execution", "the CLI dropped the prompt without running it"))
+  end
   stream.lacks_last_result = true
   local fields = { type = "result", subtype = "success", is_error = false, result = "", num_turns = 0 }
   fields.session_id = stream.session.id

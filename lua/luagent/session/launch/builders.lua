@@ -102,7 +102,9 @@ end
 
 function builders.task_budget(launch, budget) launch:flag("task-budget", budget.total) end
 
-function builders.tools(launch, tools) launch:flag("tools", tools.preset and "default" or M.checked_rules("tools", tools)) end
+function builders.tools(launch, tools)
+  launch:flag("tools", tools.preset and "default" or M.checked_rules("tools", tools))
+end
 
 function builders.allowed_tools(launch, rules)
   launch:flag("allowedTools", rules[1] and M.checked_rules("allowed_tools", rules))

@@ -33,7 +33,9 @@ end
 ---@param aliases table<string, string>
 local function check_name(name, where, server, aliases)
   local lacks_prefix = server.by_name[name] and not (builtin.tools[name] or aliases[name])
-  if lacks_prefix then errors.raise("options", "%s has %s; did you mean %s?", where, name, builtin.mcp_name(server.name, name)) end
+  if lacks_prefix then
+    errors.raise("options", "%s has %s; did you mean %s?", where, name, builtin.mcp_name(server.name, name))
+  end
 
   -- A name that the server lacks gets only a warning, as the tool may be added later.
   local prefix = builtin.mcp_name(server.name, "")
