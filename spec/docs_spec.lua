@@ -45,46 +45,147 @@ local function model(request)
 end
 
 local FILES = {
-  ["README.md"] = "# TODO: write",
+  ["README.md"] = "# TODO: write\n",
   ["Makefile"] = "test:\n\ttrue\n",
   ["reviews.csv"] = "text\ngood\n",
   ["chart.png"] = "\x89PNG\r\n\x1A\n",
   ["agent.lua"] = h.read "examples/agent.lua",
 }
 
--- A Lua snippet whose first line is "-- NAME.lua" is saved under that name too. Shell lines that need a terminal,
--- or that build and install, have specs of their own.
+-- The snippets of a page. Around one there may be:
+--   <!-- model: REPLIES -->   before it: the model's replies, as the items of a Lua list
+--   a `text` block            after it: all that it prints on stdout
+--   <!-- prints: A | B -->    after it: parts of what it prints, where the whole is long or varies
+-- A Lua snippet whose first line is "-- NAME.lua" is only saved under that name, for a later one to use.
+local function snippets_of(text)
+  local snippets = {}
+  for start, language, code, after in text:gmatch "\n()```(%a+)\n(.-)```()" do
+    local before, following = text:sub(1, start - 1), text:sub(after)
+    local last_comment = before:match "^.*(<!%-%-.-%-%->\n)$" or ""
+    table.insert(snippets, {
+      language = language,
+      code = code,
+      file = code:match "^%-%- (%S+%.lua)\n",
+      replies = last_comment:match "^<!%-%- model: (.-) %-%->\n$",
+      output = following:match "^\n\n```text\n(.-)```",
+      parts = following:match "^\n<!%-%- prints: (.-) %-%->",
+    })
+  end
+  return snippets
+end
+
+-- Lines that need a terminal, or that build and install, have specs of their own.
+local function runnable_lines(code)
+  local lines = {}
+  for line in code:gmatch "[^\n]+" do
+    if line:find "luagent worker" then
+      table.insert(lines, "timeout --preserve-status 2 " .. line)
+    elseif line:find "luagent " and not line:find "luagent chat" and not line:find "^%./dev" then
+      table.insert(lines, line)
+    end
+  end
+  return lines[1] and table.concat(lines, "\n")
+end
+
+local function command_for(snippet)
+  if snippet.language == "lua" and not snippet.file then return "luagent snippet.lua" end
+  if snippet.language == "sh" then return runnable_lines(snippet.code) end
+  if snippet.language == "c" and not h.sanitized then
+    return "cc snippet.c -I$INCLUDE -L$LIB -lluagent && LD_LIBRARY_PATH=$LIB ./a.out"
+  end
+end
+
+local function check_output(snippet, ran)
+  local shown = snippet.code .. "\n" .. ran.stdout .. ran.stderr
+  assert(ran.ok, shown)
+  if not snippet.parts then return assert(ran.stdout == (snippet.output or ""), shown) end
+  for part in (snippet.parts .. " | "):gmatch "(.-) | " do
+    h.contains(ran.stdout .. ran.stderr, part)
+  end
+end
+
 for page in agent.exec({ "sh", "-c", "grep -l '^```' README.md docs/*.md" }).stdout:gmatch "[^\n]+" do
   it(page, function()
-    local text, p = h.read(page), project(model, FILES)
+    local text, replies = h.read(page), {}
+    local p = project(function(request) return table.remove(replies, 1) or model(request) end, FILES)
     local redis <close> = text:find "redis://" and require "spec.support.redis"(h.folder(), h.free_port()) or nil
     local _ <close> = redis and p:start { "worker", "--queue", redis.url, "--jobs", "1" }
-    local env =
-      p:env { PATH = h.build .. ":" .. os.getenv "PATH", LIB = h.build .. "/lib", INCLUDE = h.build .. "/include" }
-    for language, snippet in text:gmatch "\n```(%a+)\n(.-)```" do
-      snippet = snippet:gsub("redis://[%w./]+", function() return redis and redis.url end)
-      local name = snippet:match "^%-%- (%S+%.lua)\n" or "snippet." .. language
-      p:write(name, snippet)
-      local script = language == "lua" and (name:find "_spec" and "luagent test " or "luagent ") .. name
-        or language == "c" and not h.sanitized and "cc snippet.c -I$INCLUDE -L$LIB -lluagent && LD_LIBRARY_PATH=$LIB ./a.out"
-        or language == "sh"
-          and ("\n" .. snippet):gsub("\n[^\n]*", function(line)
-            if line:find "luagent worker" then return "\ntimeout --preserve-status 2 " .. line:sub(2) end
-            return not (line:find "luagent " and not line:find "luagent chat" and not line:find "^\ncc ") and ""
-          end)
-      local ran = agent.exec(
-        { "bash", "-ec", script or "" },
-        { cwd = p.dir, clear_env = true, env = env, merge_stderr = true, timeout = 120 }
-      )
-      assert(ran.ok, snippet .. ran.stdout)
+    local env = p:env { PATH = h.build .. ":" .. os.getenv "PATH", LIB = h.build .. "/lib", INCLUDE = h.build .. "/include" }
+    for _, snippet in ipairs(snippets_of(text)) do
+      local code = snippet.code:gsub("redis://[%w./]+", function() return redis and redis.url end)
+      snippet.code = code
+      p:write(snippet.file or "snippet." .. snippet.language, code)
+      replies = assert(load("return {" .. (snippet.replies or "") .. "}"))()
+      local command = command_for(snippet)
+      local settings = { cwd = p.dir, clear_env = true, env = env, timeout = 120 }
+      if command then check_output(snippet, agent.exec({ "bash", "-ec", command }, settings)) end
+      assert(not replies[1], "a reply is left over for " .. code)
     end
   end)
 end
 
+it("the README shows what the demo prints", function()
+  local ran = h.program({ "--mock", h.root .. "/examples/demo.model.lua", h.root .. "/examples/demo.lua" })
+  h.contains(h.read "README.md", "```text\n" .. ran.stdout:gsub(" +\n", "\n") .. "```")
+end)
+
+local PAGES = {}
+for page in agent.exec({ "find", "README.md", "CHANGELOG.md", "docs", "-name", "*.md" }).stdout:gmatch "[^\n]+" do
+  table.insert(PAGES, page)
+end
+
+local function has_heading(page, anchor)
+  for heading in ("\n" .. h.read(page)):gmatch "\n#+ ([^\n]+)" do
+    if heading:lower():gsub("[^%w _-]", ""):gsub(" ", "-") == anchor then return true end
+  end
+  return false
+end
+
 it("each link in the docs leads somewhere", function()
-  for page in agent.exec({ "find", "README.md", "docs", "-name", "*.md" }).stdout:gmatch "[^\n]+" do
-    for target in h.read(page):gmatch "%]%(([%w./_-]+)[#)]" do
-      assert(h.exists(agent.files.parent(page) .. "/" .. target), page .. " links to " .. target)
+  for _, page in ipairs(PAGES) do
+    for file, anchor in h.read(page):gmatch "%]%(([%w./_-]*)#?([%w_-]*)%)" do
+      local target = file == "" and page or agent.files.parent(page) .. "/" .. file
+      assert(h.exists(target), page .. " links to " .. file)
+      assert(anchor == "" or has_heading(target, anchor), ("%s links to %s#%s"):format(page, file, anchor))
     end
   end
+end)
+
+describe("the API reference", function()
+  local modules = { agent = agent, ui = require "luagent.ui", testing = require "luagent.testing", mock = require "luagent.mock" }
+  local documented = {}
+  for name in h.read("docs/reference/api.md"):gmatch "\n### `([%w_.]+)" do
+    documented[name] = true
+  end
+
+  it("has exactly what the public modules export", function()
+    local exported = {}
+    for _, export in ipairs(require("luagent.base.exports").lists[agent]) do
+      local name, value = "agent." .. export[1], agent[export[1]]
+      assert.is_not_nil(value, name)
+      if not export.only or export.call then exported[name] = true end
+      for member in pairs(export.only and value or {}) do
+        exported[name .. "." .. member] = true
+      end
+    end
+    for _, module in ipairs { "ui", "testing", "mock" } do
+      for member in pairs(modules[module]) do
+        exported[module .. "." .. member] = true
+      end
+    end
+    assert.same(exported, documented)
+  end)
+
+  it("has each name that a bundled script or an example uses", function()
+    local PREFIXES = { agent = "agent", ui = "ui", files = "agent.files", project = "agent.project", S = "agent.schema" }
+    for path in agent.exec({ "find", "scripts", "examples", "-name", "*.lua" }).stdout:gmatch "[^\n]+" do
+      local code = h.read(path):gsub("%-%-[^\n]*", ""):gsub('"[^"\n]*"', '""')
+      for variable, members in code:gmatch "[^%w_.:/](%a+)(%.[%w_.]*[%w_])" do
+        local name = PREFIXES[variable] and PREFIXES[variable] .. members
+        local is_namespace = variable == "agent" and type(agent[members:sub(2)]) == "table"
+        local is_file_name = members == ".lua"
+        assert(not name or documented[name] or is_namespace or is_file_name, ("%s uses %s"):format(path, name))
+      end
+    end
+  end)
 end)

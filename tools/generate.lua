@@ -8,6 +8,7 @@ local options = require "luagent.options.definitions"
 local requests = require("luagent.session.requests").list
 local takes = require("luagent.claude.hook_wire").takes
 local args = require "luagent.kit.args"
+local lazy = require "luagent.base.lazy"
 local exports = require "luagent.base.exports"
 
 -- Records are declared by the modules that check them.
@@ -60,10 +61,12 @@ for _, name in ipairs(agent.keys(named)) do
   local shape = named[name]
   if name:find "^luagent%." and not declared[name] then
     local plain = shape.is or name == "luagent.Object" and "table" or not shape.fields and "number"
-    add(plain and "\n---@alias %s %s" or "\n---@class %s", name, plain)
+    add(shape.says and ("\n--- %s."):format(shape.says:gsub("^%l", string.upper)) or "")
+    add(plain and "---@alias %s %s" or "---@class %s", name, plain)
     for _, spec in ipairs(shape.specs or {}) do
       local kind = spec[2]:gsub("^(fun%(.*)%?$", "(%1)?")
-      field(spec[1], kind, spec[3])
+      local default = spec.default ~= nil and (" Default: %s."):format(spec.default) or ""
+      field(spec[1], kind, spec[3] .. default)
     end
     for _, key in ipairs(agent.keys(not shape.specs and shape.fields or {})) do
       field(key, shape.fields[key])
@@ -187,7 +190,7 @@ end
 
 start("docs/reference/messages.md", "Messages")
 add "A message has all the fields that the CLI sent; these are the main ones. A type that is not here is passed on as it is."
-add "The fields that luagent adds are in [Agents](../agents.md#messages-and-results).\n"
+add "The fields that luagent adds are in [Agents](../agents.md#read-the-result).\n"
 header("type/subtype", "fields", "what it is")
 for _, message in ipairs(messages) do
   row(code(message[1]), field_list(message[2]), message[3])
@@ -201,7 +204,7 @@ local CALLS = {
 start "lua/types/luagent.lua"
 add "\n---@class luagent\nlocal agent = {}\n"
 for _, export in ipairs(exports.lists[agent]) do
-  local name, module = export[1], ('require("%s")'):format(getmetatable(export[2]).name)
+  local name, module = export[1], ('require("%s")'):format(lazy.name(export[2]))
   if export.only then
     add("\n---@class luagent.exports.%s", name)
     if export.call then add("---@overload %s", CALLS[name]) end
@@ -225,8 +228,16 @@ for _, name in ipairs(agent.bundled.names()) do
   end
 end
 
-for path, lines in pairs(pages) do
-  local text = table.concat(lines, "\n") .. "\n"
-  if arg[1] ~= "--check" then agent.files.write(path, text) end
-  assert(agent.files.read(path) == text, path .. " is stale: run ./dev docs")
+local function write_pages()
+  for path, lines in pairs(pages) do
+    local text = table.concat(lines, "\n") .. "\n"
+    if arg[1] ~= "--check" then agent.files.write(path, text) end
+    assert(agent.files.read(path) == text, path .. " is stale: run ./dev docs")
+  end
 end
+
+-- The API's page is made from all the annotations, so those above must be written first.
+write_pages()
+start("docs/reference/api.md", "API")
+add(table.concat(require "api_reference", "\n"))
+write_pages()

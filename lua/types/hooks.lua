@@ -45,7 +45,7 @@
 ---@class luagent.ElicitationHook: luagent.Hook
 ---@field run luagent.ElicitationRun
 
---- Comes before the answer goes back to it.
+--- Comes before the answer goes back to the MCP server that asked.
 ---@class luagent.ElicitationResultEvent: luagent.HookEvent
 ---@field mcp_server_name string
 ---@field elicitation_id string
@@ -142,7 +142,7 @@
 ---@class luagent.PermissionRequestHook: luagent.Hook
 ---@field run luagent.PermissionRequestRun
 
---- Comes after it has been.
+--- Comes after the conversation has been summarised.
 ---@class luagent.PostCompactEvent: luagent.HookEvent
 ---@field trigger string
 ---@field compact_summary string
@@ -152,7 +152,7 @@
 ---@class luagent.PostCompactHook: luagent.Hook
 ---@field run luagent.PostCompactRun
 
---- Comes after it has.
+--- Comes after the model has changed.
 ---@class luagent.PostModelSwitchEvent: luagent.HookEvent
 ---@field from_model string
 ---@field to_model string
@@ -334,7 +334,7 @@
 ---@class luagent.SubagentStopHook: luagent.Hook
 ---@field run luagent.SubagentStopRun
 
---- Comes when one is marked done.
+--- Comes when a task is marked done.
 ---@class luagent.TaskCompletedEvent: luagent.HookEvent
 ---@field task_id string
 ---@field task_subject string
@@ -400,7 +400,7 @@
 ---@class luagent.WorktreeCreateHook: luagent.Hook
 ---@field run luagent.WorktreeCreateRun
 
---- Comes to remove such a worktree.
+--- Comes to remove a worktree that a WorktreeCreate hook made.
 ---@class luagent.WorktreeRemoveEvent: luagent.HookEvent
 ---@field worktree_path string
 
@@ -414,7 +414,7 @@
 ---@field CwdChanged? luagent.CwdChangedRun|luagent.CwdChangedHook|(luagent.CwdChangedRun|luagent.CwdChangedHook)[] Comes when the shell changes folder.
 ---@field DirectoryAdded? luagent.DirectoryAddedRun|luagent.DirectoryAddedHook|(luagent.DirectoryAddedRun|luagent.DirectoryAddedHook)[] Comes when a working folder is added.
 ---@field Elicitation? luagent.ElicitationRun|luagent.ElicitationHook|(luagent.ElicitationRun|luagent.ElicitationHook)[] Comes when an MCP server asks for input.
----@field ElicitationResult? luagent.ElicitationResultRun|luagent.ElicitationResultHook|(luagent.ElicitationResultRun|luagent.ElicitationResultHook)[] Comes before the answer goes back to it.
+---@field ElicitationResult? luagent.ElicitationResultRun|luagent.ElicitationResultHook|(luagent.ElicitationResultRun|luagent.ElicitationResultHook)[] Comes before the answer goes back to the MCP server that asked.
 ---@field FileChanged? luagent.FileChangedRun|luagent.FileChangedHook|(luagent.FileChangedRun|luagent.FileChangedHook)[] Comes when a watched file changes; the matcher lists file names.
 ---@field InstructionsLoaded? luagent.InstructionsLoadedRun|luagent.InstructionsLoadedHook|(luagent.InstructionsLoadedRun|luagent.InstructionsLoadedHook)[] Comes when a CLAUDE.md or a rule file is loaded.
 ---@field Interrupt? luagent.InterruptRun|luagent.InterruptHook|(luagent.InterruptRun|luagent.InterruptHook)[] Comes when an interrupt has ended the turn.
@@ -422,8 +422,8 @@
 ---@field Notification? luagent.NotificationRun|luagent.NotificationHook|(luagent.NotificationRun|luagent.NotificationHook)[] Comes when the CLI would notify a person.
 ---@field PermissionDenied? luagent.PermissionDeniedRun|luagent.PermissionDeniedHook|(luagent.PermissionDeniedRun|luagent.PermissionDeniedHook)[] Comes after auto mode has denied a call.
 ---@field PermissionRequest? luagent.PermissionRequestRun|luagent.PermissionRequestHook|(luagent.PermissionRequestRun|luagent.PermissionRequestHook)[] Comes when a call would prompt a person.
----@field PostCompact? luagent.PostCompactRun|luagent.PostCompactHook|(luagent.PostCompactRun|luagent.PostCompactHook)[] Comes after it has been.
----@field PostModelSwitch? luagent.PostModelSwitchRun|luagent.PostModelSwitchHook|(luagent.PostModelSwitchRun|luagent.PostModelSwitchHook)[] Comes after it has.
+---@field PostCompact? luagent.PostCompactRun|luagent.PostCompactHook|(luagent.PostCompactRun|luagent.PostCompactHook)[] Comes after the conversation has been summarised.
+---@field PostModelSwitch? luagent.PostModelSwitchRun|luagent.PostModelSwitchHook|(luagent.PostModelSwitchRun|luagent.PostModelSwitchHook)[] Comes after the model has changed.
 ---@field PostToolBatch? luagent.PostToolBatchRun|luagent.PostToolBatchHook|(luagent.PostToolBatchRun|luagent.PostToolBatchHook)[] Comes after all the calls of one reply.
 ---@field PostToolUse? luagent.PostToolUseRun|luagent.PostToolUseHook|(luagent.PostToolUseRun|luagent.PostToolUseHook)[] Comes after a tool has succeeded.
 ---@field PostToolUseFailure? luagent.PostToolUseFailureRun|luagent.PostToolUseFailureHook|(luagent.PostToolUseFailureRun|luagent.PostToolUseFailureHook)[] Comes after a tool has failed.
@@ -438,10 +438,10 @@
 ---@field StopFailure? luagent.StopFailureRun|luagent.StopFailureHook|(luagent.StopFailureRun|luagent.StopFailureHook)[] Comes when an API error ends the turn.
 ---@field SubagentStart? luagent.SubagentStartRun|luagent.SubagentStartHook|(luagent.SubagentStartRun|luagent.SubagentStartHook)[] Comes when a subagent starts.
 ---@field SubagentStop? luagent.SubagentStopRun|luagent.SubagentStopHook|(luagent.SubagentStopRun|luagent.SubagentStopHook)[] Comes when a subagent has finished.
----@field TaskCompleted? luagent.TaskCompletedRun|luagent.TaskCompletedHook|(luagent.TaskCompletedRun|luagent.TaskCompletedHook)[] Comes when one is marked done.
+---@field TaskCompleted? luagent.TaskCompletedRun|luagent.TaskCompletedHook|(luagent.TaskCompletedRun|luagent.TaskCompletedHook)[] Comes when a task is marked done.
 ---@field TaskCreated? luagent.TaskCreatedRun|luagent.TaskCreatedHook|(luagent.TaskCreatedRun|luagent.TaskCreatedHook)[] Comes when a task is added to the task list.
 ---@field TeammateIdle? luagent.TeammateIdleRun|luagent.TeammateIdleHook|(luagent.TeammateIdleRun|luagent.TeammateIdleHook)[] Comes before a teammate goes idle.
 ---@field UserPromptExpansion? luagent.UserPromptExpansionRun|luagent.UserPromptExpansionHook|(luagent.UserPromptExpansionRun|luagent.UserPromptExpansionHook)[] Comes before a slash command expands.
 ---@field UserPromptSubmit? luagent.UserPromptSubmitRun|luagent.UserPromptSubmitHook|(luagent.UserPromptSubmitRun|luagent.UserPromptSubmitHook)[] Comes before the model gets a prompt.
 ---@field WorktreeCreate? luagent.WorktreeCreateRun|luagent.WorktreeCreateHook|(luagent.WorktreeCreateRun|luagent.WorktreeCreateHook)[] Comes to make a worktree, in place of git.
----@field WorktreeRemove? luagent.WorktreeRemoveRun|luagent.WorktreeRemoveHook|(luagent.WorktreeRemoveRun|luagent.WorktreeRemoveHook)[] Comes to remove such a worktree.
+---@field WorktreeRemove? luagent.WorktreeRemoveRun|luagent.WorktreeRemoveHook|(luagent.WorktreeRemoveRun|luagent.WorktreeRemoveHook)[] Comes to remove a worktree that a WorktreeCreate hook made.

@@ -28,7 +28,7 @@
 ---@field permission_mode? luagent.Mode What happens to calls that no rule decides.
 ---@field allow_dangerously_skip_permissions? boolean Lets a session switch to `bypassPermissions` later.
 ---@field can_use_tool? luagent.CanUseTool Decides each call that would prompt a person. Without it they are denied.
----@field permission_prompt_tool_name? string An MCP tool that decides them instead.
+---@field permission_prompt_tool_name? string An MCP tool that decides those calls, in place of `can_use_tool`.
 ---@field permission_prompts? 'host'|'none' `none` denies whatever would prompt.
 ---@field ask_when_auto_mode_cannot_check? boolean Where auto mode's check is not available, asks `can_use_tool`, with `ctx.auto_mode_unchecked`, and does not refuse. From CLI 2.1.358.
 ---@field plan_mode_instructions? string Replaces the workflow that plan mode gives the model.
@@ -56,7 +56,7 @@
 ---@field continue_conversation? boolean Goes on with the latest one in `cwd`.
 ---@field fork_session? boolean Goes on under a new id, leaving the original as it is.
 ---@field resume_session_at? string Drops what came after the message with this uuid.
----@field resume_drops_turn? string Refuses that unless all that it drops is the turn of this prompt uuid.
+---@field resume_drops_turn? string Refuses `resume_session_at` unless all that it drops is the turn of this prompt uuid.
 ---@field session_id? string The UUID of a new conversation.
 ---@field persist_session? boolean `false` stores no transcript.
 ---@field session_store? luagent.Store Keeps a copy of each transcript, which `resume` finds on any machine.
@@ -67,7 +67,7 @@
 ---@field include_hook_events? boolean Adds messages about the hooks in settings files.
 ---@field prompt_suggestions? boolean Has a `prompt_suggestion` follow a turn; see `session:next_message`.
 ---@field setting_sources? luagent.SettingSource[] Which settings files, and CLAUDE.md files, are loaded.
----@field settings? luagent.Object|string Settings on top of those: a table, JSON text or a path.
+---@field settings? luagent.Object|string Settings on top of those from `setting_sources`: a table, JSON text or a path.
 ---@field managed_settings? luagent.Object Restrictions with the rank of an administrator's.
 ---@field project_config_root? string Where the project's settings are, if not in `cwd`.
 ---@field cwd? string The working folder.
@@ -79,31 +79,31 @@
 ---@field user? string The account that the CLI runs as. The host must be root.
 ---@field stderr? luagent.OnLine Is given each line of the CLI's stderr.
 ---@field debug? boolean Has the CLI write its debug log.
----@field debug_file? string Has it write that to this file.
+---@field debug_file? string Has the CLI write its debug log to this file.
 ---@field on_error? luagent.OnError Is told of each callback that failed, in place of the log.
 ---@field mock? luagent.Mock A scripted model to talk to in place of Claude.
 ---@field record? string A file to record the conversation in.
 ---@field replay? string A recording to play in place of the CLI.
 
 ---@class luagent.AgentDefinition
----@field auto_compact_window? luagent.Count
----@field background? boolean
----@field criticalSystemReminder_EXPERIMENTAL? string
----@field description string
----@field disallowed_tools? string[]
----@field effort? luagent.Effort|integer
----@field initial_prompt? string
----@field max_turns? luagent.Count
----@field mcp_servers? any[]
----@field memory? luagent.SettingSource
----@field model? string
----@field observer? string
----@field observer_message? string
----@field omit_claude_md? boolean
----@field permission_mode? luagent.Mode
----@field prompt string
----@field skills? string[]
----@field tools? string[]
+---@field description string Tells the model when to use this agent.
+---@field prompt string The agent's system prompt.
+---@field tools? string[] The tools that it gets. If left out, it gets its parent's.
+---@field disallowed_tools? string[] The tools that it does not get.
+---@field model? string An alias, a full model id, or `inherit`.
+---@field mcp_servers? any[] Its MCP servers, by name or as settings.
+---@field skills? string[] The skills that are loaded into its context at the start.
+---@field initial_prompt? string Its first prompt, if it runs the main conversation.
+---@field max_turns? luagent.Count The most model calls that it may make.
+---@field auto_compact_window? luagent.Count The number of tokens at which it compacts its conversation, as a subagent.
+---@field background? boolean Runs it as a background task.
+---@field omit_claude_md? boolean As a subagent, it does not get the CLAUDE.md files.
+---@field memory? luagent.SettingSource Where its memory files are kept.
+---@field effort? luagent.Effort|integer How hard its model works.
+---@field permission_mode? luagent.Mode What happens to its calls that no rule decides.
+---@field observer? string An agent that watches this one in the background.
+---@field observer_message? string Text that is added to each digest which the observer gets.
+---@field criticalSystemReminder_EXPERIMENTAL? string A reminder that is added to its system prompt.
 
 ---@class luagent.BatchSettings
 ---@field input string A file, or "-" for stdin.
@@ -116,8 +116,16 @@
 ---@field retry_failed? boolean Rows that an earlier run wrote as failed are run again.
 ---@field on_progress? (fun(tally: luagent.BatchTally, record?: luagent.BatchRecord)) At the start, and after each row.
 
+--- A whole number above 0.
 ---@alias luagent.Count number
 
+---@class luagent.Deferred
+---@field session_id string The conversation.
+---@field tool_use_id string The call.
+---@field tool_name? string Its tool.
+---@field input? table Its input.
+
+--- An amount above 0.
 ---@alias luagent.Dollars number
 
 ---@alias luagent.Effort 'low'|'medium'|'high'|'xhigh'|'max'
@@ -136,7 +144,7 @@
 ---@class luagent.Hook
 ---@field run function Is given the event and a context, and returns nil or verdicts.
 ---@field matcher? string|function Exact names, a regular expression, or a function of the event.
----@field timeout? luagent.Seconds Then it is stopped, and has failed.
+---@field timeout? luagent.Seconds Then it is stopped, and has failed. Default: 30.
 ---@field name? string For logs and the audit log.
 
 ---@class luagent.HttpRequest
@@ -146,9 +154,9 @@
 ---@field headers? table<string, string> By name.
 ---@field body? string Sent as it is.
 ---@field json? any A body, sent as JSON.
----@field timeout? luagent.Seconds Seconds for all of it; 30 by default.
----@field max_size? luagent.Count Bytes of the response, unpacked; 16 MiB by default.
----@field redirects? luagent.Size How many to follow; 5 by default.
+---@field timeout? luagent.Seconds Seconds for all of it; 30 by default. Default: 30.
+---@field max_size? luagent.Count Bytes of the response, unpacked; 16 MiB by default. Default: 16777216.
+---@field redirects? luagent.Size How many to follow; 5 by default. Default: 5.
 ---@field ca_file? string Certificates to trust.
 
 ---@class luagent.Job
@@ -192,11 +200,15 @@
 
 ---@alias luagent.Mode 'default'|'acceptEdits'|'bypassPermissions'|'dontAsk'|'plan'|'auto'|'manual'
 
+--- A table with named members.
 ---@alias luagent.Object table
 
+---@class luagent.OpenSettings
+---@field detached? boolean It outlasts the task that made it.
+
 ---@class luagent.OutputFormat
----@field schema table
----@field type 'json_schema'
+---@field type 'json_schema' The only format.
+---@field schema table A JSON Schema for the answer.
 
 ---@class luagent.Page
 ---@field dir? string Only the conversations of the project in this folder.
@@ -206,21 +218,21 @@
 ---@field offset? integer How many to skip first.
 
 ---@class luagent.PermissionRule
----@field rule_content? string
----@field tool_name string
+---@field tool_name string The tool that the rule is about.
+---@field rule_content? string What would be between the rule's parentheses, such as `git diff *`.
 
 ---@class luagent.PermissionUpdate
----@field behavior? 'allow'|'deny'|'ask'
----@field destination? 'session'|'localSettings'|'projectSettings'|'userSettings'|'cliArg'
----@field directories? string[]
----@field mode? string
----@field rules? luagent.PermissionRule[]
----@field type 'addRules'|'replaceRules'|'removeRules'|'setMode'|'addDirectories'|'removeDirectories'
+---@field type 'addRules'|'replaceRules'|'removeRules'|'setMode'|'addDirectories'|'removeDirectories' The kind of change.
+---@field destination? 'session'|'localSettings'|'projectSettings'|'userSettings'|'cliArg' Where the change is kept. If left out, it lasts for the session.
+---@field rules? luagent.PermissionRule[] The rules to add, replace or remove.
+---@field behavior? 'allow'|'deny'|'ask' The list that those rules belong to.
+---@field mode? string The permission mode, for `setMode`.
+---@field directories? string[] The working folders to add or remove.
 
 ---@class luagent.Plugin
----@field path string
----@field skip_mcp_discovery? boolean
----@field type? 'local'
+---@field type? 'local' The only kind of plugin.
+---@field path string The plugin's folder.
+---@field skip_mcp_discovery? boolean Loads the plugin without its MCP servers.
 
 ---@class luagent.PolicySettings
 ---@field allow? luagent.PolicyRule[] Calls that run without a prompt.
@@ -230,31 +242,32 @@
 ---@field root? string Where relative paths in rules start; by default, the folder that the run started in.
 
 ---@class luagent.PoolSettings
----@field size? luagent.Count How many jobs run at once. With a `queue`, how many are submitted ahead, and 1000 by default.
+---@field size? luagent.Count How many jobs run at once. With a `queue`, how many are submitted ahead, and 1000 by default. Default: 4.
 ---@field budget? luagent.Dollars Dollars for all its jobs together. Once that is spent, no more model calls begin.
----@field retries? luagent.Size How often a job may be begun again.
+---@field retries? luagent.Size How often a job may be begun again. Default: 2.
 ---@field wait_for_reset? boolean At a subscription's usage limit, it waits until that resets, and does not stop.
----@field idle_timeout? luagent.Seconds Seconds until an unused process is stopped.
----@field max_memory_mb? luagent.Count A process that has grown past this is replaced.
+---@field idle_timeout? luagent.Seconds Seconds until an unused process is stopped. Default: 60.
+---@field max_memory_mb? luagent.Count A process that has grown past this is replaced. Default: 600.
 ---@field detached? boolean It outlasts the task that made it.
 ---@field queue? string A redis:// URL: workers run the jobs.
 ---@field batch? string With a `queue`: a name under which a later run finds the jobs that this one left unfinished.
 
+--- A number above 0.
 ---@alias luagent.Positive number
 
 ---@class luagent.QuestionConfig
----@field preview_format? 'markdown'|'html'
+---@field preview_format? 'markdown'|'html' The format in which the model writes previews of the choices.
 
 ---@class luagent.RemoteServer
----@field always_load? boolean
----@field description? string
----@field headers? table<string, string>
----@field headers_helper? string
----@field oauth? luagent.Object
----@field timeout? number
----@field tools? table[]
----@field type 'http'|'streamable-http'|'sse'|'ws'
----@field url string
+---@field type 'http'|'streamable-http'|'sse'|'ws' The transport.
+---@field url string The server's address.
+---@field headers? table<string, string> HTTP headers to send to it.
+---@field headers_helper? string A command that prints more headers.
+---@field oauth? luagent.Object How the CLI signs in to it with OAuth.
+---@field description? string What the server is for.
+---@field tools? table[] Permission policies for its tools.
+---@field timeout? number The longest that one tool call may take, in milliseconds.
+---@field always_load? boolean Its tools are always in the prompt, and never behind tool search.
 
 ---@class luagent.Resource
 ---@field uri string What a client asks for it by.
@@ -265,56 +278,57 @@
 ---@field read? (fun(ctx: luagent.ToolContext): string) Otherwise, what gives them. Bytes that are not text are fine.
 
 ---@class luagent.Sandbox
----@field allow_apple_events? boolean
----@field allow_managed_excluded_commands_only? boolean
----@field allow_nested_user_namespaces? boolean
----@field allow_new_repositories? boolean
----@field allow_unsandboxed_commands? boolean
----@field auto_allow_bash_if_sandboxed? boolean
----@field bwrap_path? string
----@field credentials? table
----@field enable_weaker_nested_sandbox? boolean
----@field enable_weaker_network_isolation? boolean
----@field enabled? boolean
----@field excluded_commands? string[]
----@field fail_if_unavailable? boolean
----@field filesystem? luagent.SandboxFiles
----@field ignore_violations? table
----@field limits? 'all'|'network'
----@field network? luagent.SandboxNetwork
----@field ripgrep? table
----@field socat_path? string
+---@field enabled? boolean Runs shell commands in the sandbox.
+---@field fail_if_unavailable? boolean Fails the start if the sandbox cannot run. The default is `enabled`.
+---@field auto_allow_bash_if_sandboxed? boolean Commands that run in the sandbox need no approval.
+---@field allow_unsandboxed_commands? boolean Lets the model ask to run a command outside the sandbox.
+---@field excluded_commands? string[] Patterns of commands that run outside the sandbox.
+---@field network? luagent.SandboxNetwork What commands may reach.
+---@field filesystem? luagent.SandboxFiles What commands may read and write.
+---@field credentials? table Files and variables with credentials, to hide from commands or to mask.
+---@field ignore_violations? table For each pattern of commands, the paths whose violations are not reported.
+---@field enable_weaker_nested_sandbox? boolean Linux only. Leaves the host's /proc readable, to run in a container.
+---@field enable_weaker_network_isolation? boolean macOS only. Lets commands reach the service that verifies certificates.
+---@field allow_nested_user_namespaces? boolean Linux only. Lets commands make user namespaces, which weakens the sandbox.
+---@field allow_apple_events? boolean macOS only. Lets commands send Apple Events, and so start programs outside the sandbox.
+---@field allow_new_repositories? boolean macOS only. Lets commands clone or create git repositories.
+---@field allow_managed_excluded_commands_only? boolean In managed settings: only the exclusions given there count.
+---@field limits? 'all'|'network' `network`, on macOS only, confines the network and leaves most files open.
+---@field ripgrep? table The `command` and `args` of another ripgrep.
+---@field bwrap_path? string Linux only, in managed settings: the path of bubblewrap.
+---@field socat_path? string Linux only, in managed settings: the path of socat.
 
 ---@class luagent.SandboxFiles
----@field allow? any[]
----@field allow_managed_read_paths_only? boolean
----@field allow_read? string[]
----@field allow_write? string[]
----@field ask? any[]
----@field deny? any[]
----@field deny_read? string[]
----@field deny_write? string[]
----@field disabled? boolean
+---@field allow? any[] Paths that commands may write.
+---@field ask? any[] Paths that are closed to commands until a person approves.
+---@field deny? any[] Paths that commands may neither read nor write.
+---@field allow_write? string[] More paths that commands may write.
+---@field deny_write? string[] Paths that commands may not write.
+---@field allow_read? string[] Paths under `deny_read` that commands may read all the same.
+---@field deny_read? string[] Paths that commands may not read.
+---@field allow_managed_read_paths_only? boolean In managed settings: only the `allow_read` given there counts.
+---@field disabled? boolean Leaves files unconfined. The network is still confined.
 
 ---@class luagent.SandboxNetwork
----@field allow? any[]
----@field allow_all_unix_sockets? boolean
----@field allow_local_binding? boolean
----@field allow_local_ports? integer[]
----@field allow_mach_lookup? string[]
----@field allow_managed_domains_only? boolean
----@field allow_unix_sockets? string[]
----@field allowed_domains? string[]
----@field ask? any[]
----@field covers? 'commands'|'everything'
----@field denied_domains? string[]
----@field deny? any[]
----@field http_proxy_port? integer
----@field socks_proxy_port? integer
----@field strict_allowlist? boolean
----@field tls_terminate? table
----@field trust_git_over_ssh? string[]
+---@field covers? 'commands'|'everything' macOS only. `everything` also holds tools such as WebFetch to these rules.
+---@field allow? any[] Domains, or parts of them, that need no approval.
+---@field ask? any[] Domains, or parts of them, that need approval.
+---@field deny? any[] Domains, or parts of them, that are always refused.
+---@field trust_git_over_ssh? string[] macOS only. Each `host:port` where git over SSH is judged by repository.
+---@field allow_local_ports? integer[] macOS only. Ports of localhost that commands may connect to.
+---@field allowed_domains? string[] Domains that need no approval, such as `*.example.com`.
+---@field denied_domains? string[] Domains that are refused, even if they are also allowed.
+---@field strict_allowlist? boolean Refuses any other domain, and does not ask.
+---@field allow_managed_domains_only? boolean In managed settings: only the domains allowed there count.
+---@field allow_unix_sockets? string[] macOS only. Paths of Unix sockets that commands may use.
+---@field allow_all_unix_sockets? boolean Lets commands use any Unix socket.
+---@field allow_local_binding? boolean macOS only. Lets commands listen on localhost.
+---@field allow_mach_lookup? string[] macOS only. More Mach services that commands may look up.
+---@field http_proxy_port? integer The local port of an HTTP proxy to use in place of the CLI's.
+---@field socks_proxy_port? integer The local port of a SOCKS5 proxy to use in place of the CLI's.
+---@field tls_terminate? table Has the CLI's proxy decrypt HTTPS, so that rules can see requests.
 
+--- A number of seconds above 0.
 ---@alias luagent.Seconds number
 
 ---@class luagent.ServerSettings
@@ -328,33 +342,37 @@
 
 ---@alias luagent.SettingSource 'user'|'project'|'local'
 
+--- A whole number, 0 or more.
 ---@alias luagent.Size number
 
 ---@class luagent.StdioServer
----@field always_load? boolean
----@field args? string[]
----@field command string
----@field description? string
----@field env? table<string, string>
----@field timeout? number
----@field type? 'stdio'
+---@field type? 'stdio' The transport.
+---@field command string The program to start.
+---@field args? string[] Its arguments.
+---@field env? table<string, string> More environment variables for it.
+---@field description? string What the server is for.
+---@field timeout? number The longest that one tool call may take, in milliseconds.
+---@field always_load? boolean Its tools are always in the prompt, and never behind tool search.
+
+---@class luagent.SteerSettings
+---@field priority? 'now'|'next'|'later' `next`, the default, joins the turn after the running tool. `now` ends the turn there and begins its own. `later` waits for the turn to end.
 
 ---@class luagent.SystemPrompt
----@field append? string
----@field exclude_dynamic_sections? boolean
----@field path? string
----@field preset? 'claude_code'
----@field prompt? string|string[]
----@field snapshot? boolean
----@field type? 'preset'|'custom'|'file'
+---@field type? 'preset'|'custom'|'file' Claude Code's own prompt, the text in `prompt`, or the file at `path`.
+---@field preset? 'claude_code' The only preset, which is Claude Code's own prompt.
+---@field append? string Text to add to the preset.
+---@field prompt? string|string[] The text of a custom prompt.
+---@field path? string The file that holds the prompt.
+---@field exclude_dynamic_sections? boolean Leaves out what varies, such as the working folder, so that caches can be shared.
+---@field snapshot? boolean Records the prompt once for the conversation, and reuses it on a resume.
 
 ---@class luagent.TaskBudget
----@field total luagent.Count
+---@field total luagent.Count The tokens for the whole task.
 
 ---@class luagent.Thinking
----@field budget_tokens? integer
----@field display? 'summarized'|'omitted'
----@field type 'adaptive'|'enabled'|'disabled'
+---@field type 'adaptive'|'enabled'|'disabled' `adaptive` lets the model decide, and so does `enabled` without a budget.
+---@field budget_tokens? integer The most tokens to think with, for `enabled`.
+---@field display? 'summarized'|'omitted' Whether messages hold a summary of the thinking.
 
 ---@class luagent.ToolAnnotations
 ---@field title? string A name to show to people.
@@ -369,11 +387,11 @@
 ---@field timeout? luagent.Seconds Seconds; then the call is stopped and fails.
 
 ---@class luagent.ToolConfig
----@field ask_user_question? luagent.QuestionConfig
+---@field ask_user_question? luagent.QuestionConfig Settings of the AskUserQuestion tool.
 
 ---@class luagent.ToolPreset
----@field preset 'claude_code'
----@field type 'preset'
+---@field type 'preset' Marks the table as a preset.
+---@field preset 'claude_code' The only preset, which is all of Claude Code's tools.
 
 ---@class luagent.Where
 ---@field dir? string Only the conversations of the project in this folder.
@@ -382,9 +400,9 @@
 
 ---@class luagent.WorkerSettings
 ---@field queue string A redis:// URL.
----@field size? luagent.Count How many jobs run at once.
+---@field size? luagent.Count How many jobs run at once. Default: 4.
 ---@field budget? luagent.Dollars Dollars; once they are spent, it stops.
----@field retries? luagent.Size The most that it begins a job again, whatever the job allows.
+---@field retries? luagent.Size The most that it begins a job again, whatever the job allows. Default: 2.
 ---@field wait_for_reset? boolean At a subscription's usage limit, it waits until that resets, and does not stop.
----@field lease? luagent.Seconds Seconds of silence after which a worker is taken for dead.
+---@field lease? luagent.Seconds Seconds of silence after which a worker is taken for dead. Default: 30.
 ---@field on_outcome? (fun(outcome: luagent.Outcome)) Is told how each job ended.

@@ -15,9 +15,10 @@ local function stored(script, options)
   local session <close> = world:session(options)
   local results = { session:run "one", session:run "two" }
   local where = { config_dir = world.model.home .. "/.claude" }
-  local store = sessions.local_store(where.config_dir)
+  local internals = require "luagent.store.sessions"
+  local store = internals.local_store(where.config_dir)
   session:close()
-  return world, session.id, where, results, store:path(sessions.locate(store, session.id))
+  return world, session.id, where, results, store:path(internals.locate(store, session.id))
 end
 
 -- Evaluates an expression on the official SDK.

@@ -377,3 +377,12 @@ describe("the presets:", function()
     decides(policy, "deny", "Write", { file_path = "docs/.claude/settings.json" })
   end)
 end)
+
+it("a file that a tool's text mentions is a read, wherever in the text it is", function()
+  local policy = agent.policy { deny = { "Read(.env)" } }
+  for _, text in ipairs { "@.env", '@".env" x', "see @.env.", "a\n@.env#L1" } do
+    decides(policy, "deny", "Skill", { skill = "x", args = text })
+    decides(policy, "deny", "CronCreate", { prompt = text })
+  end
+  decides(policy, "pass", "Skill", { skill = "x", args = "me@.env" })
+end)

@@ -71,3 +71,8 @@ describe("schema", function()
     assert(agreed > 50 * refused, ("%d agreed, %d refused"):format(agreed, refused))
   end)
 end)
+
+it("a property stays optional when it is made nullable", function()
+  local S = require("luagent").schema
+  assert.same({}, S.object({ a = S.nullable(S.optional(S.string())) }).required or {})
+end)

@@ -183,3 +183,9 @@ it("a time limit that is not a number is refused", function()
   h.raises("options", "must be number", agent.timeout, 0 / 0, agent.sleep, 0.01)
   h.raises("options", "background_timeout", agent.run, "go", { background_timeout = 0 / 0 })
 end)
+
+it("a failure in a child task is reported with the child's own traceback", function()
+  local code = [[local function culprit() error("boom", 0) end
+    require("luagent").spawn(function() culprit() end):await()]]
+  h.contains(h.program({ "-e", code }).stderr, "culprit")
+end)

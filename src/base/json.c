@@ -123,7 +123,7 @@ static bool parse_plain(struct json_doc *doc, const char *text, size_t len) {
   locale_t outer = locale_enter();
   errno = 0;
   doc->root = cJSON_ParseWithLengthOpts(text, len, &stop, false);
-  doc->starved = !doc->root && errno == ENOMEM;
+  doc->out_of_memory = !doc->root && errno == ENOMEM;
   locale_leave(outer);
   parse_arena = NULL;
   if (doc->root) {
@@ -153,7 +153,7 @@ static bool has_nul_escape(const char *text, size_t len) {
 bool json_parse(struct json_doc *doc, const char *text, size_t len, bool long_integers) {
   const char *nul = memchr(text, 0, len);
   doc->marked = false;
-  doc->starved = false;
+  doc->out_of_memory = false;
   doc->error_at = nul ? (size_t)(nul - text) : 0;
   if (nul || !len) return false;
 
@@ -165,7 +165,7 @@ bool json_parse(struct json_doc *doc, const char *text, size_t len, bool long_in
   struct buffer marked = {0};
   mark_document(&marked, text, text + len, long_integers);
   doc->marked = true;
-  doc->starved = marked.failed;
+  doc->out_of_memory = marked.failed;
   bool ok = !marked.failed && parse_plain(doc, marked.data, marked.len);
   buffer_free(&marked);
   return ok;

@@ -24,10 +24,10 @@ enum {
 
 struct json_doc {
   cJSON *root;
-  bool marked;     /* the text was rewritten, so its strings may hold JSON_MARK */
-  bool in_arena;   /* the tree is in `arena`, not on the heap */
-  bool starved;    /* a parse failed for want of memory, not for its text */
-  size_t error_at; /* the offset at which a failed parse stopped */
+  bool marked;        /* the text was rewritten, so its strings may hold JSON_MARK */
+  bool in_arena;      /* the tree is in `arena`, not on the heap */
+  bool out_of_memory; /* a parse failed for want of memory, not for its text */
+  size_t error_at;    /* the offset at which a failed parse stopped */
   struct arena arena;
 };
 

@@ -99,8 +99,8 @@ static int l_poll(lua_State *L) {
   return 1;
 }
 
-/* stir() keeps the loop's current iteration from blocking, after a luv callback has woken a task. */
-static int l_stir(lua_State *L) {
+/* wake_loop() keeps the loop's current iteration from blocking, after a luv callback has woken a task. */
+static int l_wake_loop(lua_State *L) {
   loop_stop_waiting(&core_get(L)->loop);
   return 0;
 }
@@ -164,8 +164,8 @@ static void push_core(lua_State *L) {
 }
 
 int core_open(lua_State *L) {
-  static const luaL_Reg functions[] = {{"alarm", l_alarm}, {"poll", l_poll}, {"ready", l_ready},
-                                       {"busy", l_busy},   {"stir", l_stir}, {"now", l_now},
+  static const luaL_Reg functions[] = {{"alarm", l_alarm}, {"poll", l_poll},           {"ready", l_ready},
+                                       {"busy", l_busy},   {"wake_loop", l_wake_loop}, {"now", l_now},
                                        {NULL, NULL}};
   lua_settop(L, 0);
   platform_reserve_stdio();

@@ -190,7 +190,7 @@ static bool decode(lua_State *L, struct decoder *d, const char *text, size_t len
   d->inexact = false;
   d->infinite = false;
   if (!json_parse(&d->doc, text, len, d->long_integers)) {
-    if (d->doc.starved) luaL_error(L, "not enough memory");
+    if (d->doc.out_of_memory) luaL_error(L, "not enough memory");
     return false;
   }
   /* Protected, so that the document is released whatever Lua raises. */

@@ -9,7 +9,7 @@
 
 #include "lua/core.h"
 
-#define CLASS "luagent.fuse"
+#define CLASS "luagent.exit_timer"
 
 /* claim(fd) returns a private copy of stdin or stdout, and leaves /dev/null or stderr in its place, so that
  * neither a script nor its children can touch the protocol. */
@@ -76,10 +76,10 @@ static int start_timer(struct exit_timer *timer, uint64_t ms) {
   return 0;
 }
 
-/* fuse(seconds, code, fd, answer) returns an exit timer. Unless that is freed first, it ends the process from
- * another thread, wherever the process is stuck. If there is an answer, it writes that to `fd` and exits with
- * 0; otherwise it exits with `code`. */
-static int l_fuse(lua_State *L) {
+/* exit_timer(seconds, code, fd, answer) returns an exit timer. Unless that is freed first, it ends the
+ * process from another thread, wherever the process is stuck. If there is an answer, it writes that to `fd`
+ * and exits with 0; otherwise it exits with `code`. */
+static int l_exit_timer(lua_State *L) {
   uint64_t ms = core_milliseconds(luaL_checknumber(L, 1));
   int code = (int)luaL_checkinteger(L, 2);
   int fd = (int)luaL_optinteger(L, 3, -1);
@@ -97,7 +97,7 @@ static int l_fuse(lua_State *L) {
 void core_open_stdio(lua_State *L) {
   static const luaL_Reg methods[] = {{"free", l_free}, {NULL, NULL}};
   static const luaL_Reg functions[] = {
-      {"claim", l_claim}, {"fuse", l_fuse}, {"columns", l_columns}, {NULL, NULL}};
+      {"claim", l_claim}, {"exit_timer", l_exit_timer}, {"columns", l_columns}, {NULL, NULL}};
   core_define_class(L, CLASS, methods);
   core_register(L, functions);
 }

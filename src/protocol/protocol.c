@@ -120,7 +120,7 @@ static void route_line(struct protocol *p, const char *line, size_t len) {
   if (json_parse(&doc, line, len, false)) {
     route_frame(p, doc.root, line, len);
     json_release(&doc);
-  } else if (doc.starved) {
+  } else if (doc.out_of_memory) {
     protocol_out_of_memory(p);
   } else if (!protocol_reject(p, line, len)) {
     protocol_emit(p, EVENT_JUNK, 0, line, len);

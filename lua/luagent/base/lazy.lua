@@ -20,10 +20,14 @@ function M.load(stand_in)
   return behaviour.module
 end
 
+---@param stand_in any
+---@return string
+function M.name(stand_in) return getmetatable(stand_in).name end
+
 --- Whether anything has loaded a module yet.
 ---@param stand_in any
 ---@return boolean
-function M.is_loaded(stand_in) return package.loaded[getmetatable(stand_in).name] ~= nil end
+function M.is_loaded(stand_in) return package.loaded[M.name(stand_in)] ~= nil end
 
 local function index(stand_in, key) return M.load(stand_in)[key] end
 

@@ -241,7 +241,7 @@ local function details_of(answer)
   for key, value in pairs(answer) do
     details[names.snake(tostring(key))] = value
   end
-  details.classification = details.decision_classification
+  details.classification = details.decision_classification or details.classification
   details.decision_classification = nil
   details.behavior = nil
   details.tool_use_id = nil

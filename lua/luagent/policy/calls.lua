@@ -94,7 +94,7 @@ end
 ---@param prompt string
 ---@param ctx luagent.PolicyPlace
 local function add_mentions(effects, prompt, ctx)
-  for position, word in prompt:gmatch "%f[%S]@()(%S+)" do
+  for position, word in prompt:gmatch "%f[^%s%z]@()(%S+)" do
     local mention = prompt:match('^"([^"]+)"', position --[[@as integer]]) or word
     local without_suffix = mention:gsub("#.*", ""):gsub("%p+$", "") -- such as #L10, or a full stop
     add_path(effects, "read", mention, ctx)

@@ -74,7 +74,11 @@ end
 --- The schema of a value that matches `schema` or is null.
 ---@param schema table
 ---@return table nullable
-function M.nullable(schema) return { anyOf = { schema, { type = "null" } } } end
+function M.nullable(schema)
+  local either = { anyOf = { schema, { type = "null" } } }
+  is_optional[either] = is_optional[schema]
+  return either
+end
 
 --- The schema of an object with these properties and no others, each required unless it is `optional`.
 ---@param properties table<string, table> The schema of each property, by name.

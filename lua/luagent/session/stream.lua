@@ -29,6 +29,7 @@ local DEADLOCK = "a callback cannot wait for a query of its own session, even by
 ---@field job? luagent.Job Internal. What callbacks get as `ctx.job`.
 ---@field parent_ledger? luagent.Ledger Internal. Is charged for it too; by default, the session's.
 ---@field on_close? fun(stream: luagent.Stream) Internal. Called once, when the stream is over.
+---@nodoc
 
 --- The messages of one query. Calling it is the same as `next`, so it works in a `for` loop.
 ---@class luagent.Stream: luagent.Submission

@@ -52,7 +52,7 @@ local function run_curl()
     if transfer:done() then task.notify(ended) end
   end
   -- The loop may be about to block, and does not know of the new timer yet.
-  if timer then core.stir() end
+  if timer then core.wake_loop() end
 end
 
 --- Splits a URL after its authority, into "https://user:password@host:port" and the rest.

@@ -30,6 +30,7 @@ local next, select, setmetatable, xpcall = next, select, setmetatable, xpcall
 ---@field ok? boolean Once it is done: whether it returned.
 ---@field error? any What it raised, or why it was cancelled.
 ---@field traceback? string Internal. Where its error was raised.
+---@field traced_error? any Internal. The error of another task's that `traceback` was copied for.
 ---@field value? any Internal. The first value that it returned.
 ---@field values? table Internal. All of them, packed, unless there was just one.
 ---@field origin? any Internal. The script that it works for; its children inherit this.
@@ -118,6 +119,7 @@ function Task:await()
   self:join()
   if not self.ok then
     scheduler.current.traceback = self.traceback
+    scheduler.current.traced_error = self.error
     error(self.error, 0)
   end
   if self.values then return table.unpack(self.values, 1, self.values.n) end
@@ -215,7 +217,7 @@ end
 ---@return any err
 local function keep_traceback(err)
   local task = scheduler.current
-  local is_noted = task.traceback and task.error == err
+  local is_noted = task.traceback and task.traced_error == err
   if not errors.is(err) and not is_noted then task.traceback = debug.traceback(nil, 2) end
   return err
 end

@@ -109,7 +109,7 @@ function M.wake(task)
   if task ~= M.root then run_queue[#run_queue + 1] = task end
   task.waiting = false
   -- A luv callback has woken it, so the poll that is under way must not go on to block.
-  if is_polling then core.stir() end
+  if is_polling then core.wake_loop() end
 end
 
 --- Polls for events, then runs the callbacks, timers and tasks that are ready. A task that is woken by one of those

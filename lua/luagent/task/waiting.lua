@@ -22,6 +22,7 @@ local function raise_pending(task)
   if not child then return end
   task.failed_child = nil
   task.traceback = child.traceback
+  task.traced_error = child.error
   error(child.error, 0)
 end
 M.raise_pending = raise_pending

@@ -107,7 +107,7 @@ function M.run(path, timeout)
   local function failure_code() return (not event or (events[event.hook_event_name] or {}).gate) and BLOCK or 1 end
   local function allow(seconds)
     if fuse then fuse:free() end
-    fuse = files.must(core.fuse(seconds + 1, failure_code(), stdout, withheld(event, path)))
+    fuse = files.must(core.exit_timer(seconds + 1, failure_code(), stdout, withheld(event, path)))
   end
   local _ <close> = task.defer(function() return fuse and fuse:free() end)
   -- An exit with 0 and no answer would let the call through.
