@@ -1,247 +1,316 @@
---- Finds the files among a program's arguments, from what is known of that program.
+--- Finds the files that an ordinary program reads and writes, from its arguments and its entry in programs.lua.
+---
+--- The steps are: parse the arguments (options.lua); report the files that options name; check the script of sed, awk
+--- or jq (scripts.lua); report the operands. If a step cannot be sure, it reports an unknown path or an "unknown"
+--- effect.
+---
+--- Nothing is known of what a program without an entry does. Its arguments are reported as "name" effects, so that a
+--- rule that denies a path still sees them, but it may touch files that it does not name.
 local lazy = require "luagent.base.lazy"
-local paths = require "luagent.system.paths"
+local options = require "luagent.shell.options"
 local programs = require "luagent.shell.programs"
-local tables = require "luagent.base.tables"
 local words = require "luagent.shell.words"
 
 local filters = lazy "luagent.shell.filters"
-local script_checks = lazy "luagent.shell.scripts"
+local scripts = lazy "luagent.shell.scripts"
+local report_transfers = lazy "luagent.shell.transfers"
 
---- Is told what a command does. `how` has the fields of an effect. See shell/walk.lua.
----@class luagent.ShellSink
----@field file fun(access: string, path: string, how?: table)
----@field kind fun(path: string): string? What is there now; "link" is not followed.
----@field holds_link fun(path: string, wanted?: luagent.Wanted): boolean
----@field among_many table<string, true> See luagent.ShellPlace.
----@field run? luagent.Effect The command itself.
----@field unknown fun(why: string)
+--- One use of a program, and what its options have been found to mean.
+---@class luagent.ProgramCall
+---@field name string Its key in programs.lua, if it has one.
+---@field program luagent.Program
+---@field sink luagent.ShellSink
+---@field options luagent.ShellOption[]
+---@field operands string[]
+---@field given table<string, string|true> The last value of each option; true if it has none.
+---@field access? string What it does to its operands: the entry's `operands`, or "write" if it edits in place.
+---@field how table The fields of each operand's effect. See luagent.Effect.
+---@field scripts string[] The scripts or search patterns that it was given.
+---@field script_is_operand boolean The first operand is a script, a pattern or a mode, and not a file.
+---@field backup_suffix? string As in sed -i.bak.
+---@field lists_names? boolean It is rg --files, which goes through folders but opens no file.
 
----@alias luagent.ShellOption { name: string, value: string?, valued: any }
+local NO_ENTRY = {}
+local MOST_PARENT_FOLDERS = 32
 
-local MORE = " may do more than it shows"
-local UNSEEN = "an argument is only known when it runs, and could be an option; write it out"
+-- Where a path may start in the middle of an argument.
+local EMBEDDED_PATHS = {
+  "^[^=@]*[=@]+(.+)$", -- key=FILE, @FILE, key=@FILE
+  "^[^:]*:(.+)$", -- HEAD:FILE, host:FILE
+  "^.*%z/(%Z+)$", -- $unknown/FILE
+}
 
----@type table<any, table<string, true>>
-local sets = setmetatable({}, {
-  __index = function(cache, text)
-    if type(text) ~= "string" then return {} end
-    cache[text] = tables.set(text)
-    return cache[text]
-  end,
-})
-
---- Whether an option is one of these. A long one may be cut short.
----@param option string
----@param names string|true|nil
----@return boolean
-local function among(option, names)
-  return sets[names][option]
-    or #option > 2 and type(names) == "string" and (" " .. names):find(" " .. option, 1, true) ~= nil
-end
-
---- Sorts arguments into options and operands; or says why that cannot be done.
----@param argv string[]
----@param at integer
----@param program luagent.Program
----@return luagent.ShellOption[], string[], string? problem
-local function split(argv, at, program)
-  local options, operands, ended, doubtful, problem = {}, {}, false, false, nil
-  local watched = program.risky or program.output or program.flags
-  --- Returns whether it has taken the rest of its word.
-  local function add(name, attached, long)
-    local count = sets[program.pairs][name] and 2
-      or (sets[program.valued][name] or sets[program.input][name] or among(name, program.output)) and 1
-      or 0
-    local option = { name = name, value = attached, valued = count > 0 or sets[program.attached][name] }
-    local listed = count > 0
-      or sets[program.flags][name]
-      or sets[program.in_place][name]
-      or sets[program.attached][name]
-      or name == "--help"
-    if among(name, program.risky) or program.flags and not listed then problem = problem or name .. MORE end
-    for _ = attached and 2 or 1, count do
-      -- After an option that we do not know, this one may be its value, and the next word stand by itself.
-      option.value, at = argv[at + 1], doubtful and at or at + 1
-      if watched and (option.value or ""):find "%z%z" then problem = UNSEEN end
-      -- git looks for some options before it knows which words are values.
-      if sets[program.risky][option.value or ""] and option.value:find "^%-%-" then problem = option.value .. MORE end
-    end
-    options[#options + 1], doubtful = option, (not listed or doubtful and count > 0) and not (long and attached)
-    return option.valued or sets[program.in_place][name]
-  end
-  while argv[at] do
-    local word = argv[at]
-    if watched and not ended and words.may_be_option(word) then problem = UNSEEN end
-    if ended or not word:find "^%-." then
-      operands[#operands + 1], doubtful, ended = word, false, ended or program.in_order == true
-    elseif word == "--" then
-      ended, doubtful = not (watched and doubtful), false -- it may be that option's value
-    elseif word:find "^%-%-" then
-      add(word:match "^[^=]*", word:match "=(.*)", true)
-    elseif program.whole then
-      local name, digits = word:match "^(%-%a)(%d+)$"
-      add(name or word, digits)
-    elseif #word > 4096 then
-      problem = watched and "an option is too long" or problem
-    else
-      for i = 2, #word do
-        if add("-" .. word:sub(i, i), i < #word and word:sub(i + 1) or nil) or i == 64 and not watched then break end
-      end
-    end
-    at = at + 1
-  end
-  return options, operands, problem
-end
-
---- An argument of a program that we do not know may name a file: whole, or after a prefix such as "@" or "HEAD:".
----@param text string
+--- Reports an argument that may name a file: as a whole, or after a prefix.
 ---@param sink luagent.ShellSink
+---@param argument string
 ---@param how? table
-local function mention(text, sink, how)
-  if #text > 4096 or text == "" then return end
-  sink.file("name", text, how)
-  for _, pattern in ipairs(text:find "^https?:" and {} or { "^[^=@]*[=@]+(.+)$", "^[^:]*:(.+)$", "^.*%z/(%Z+)$" }) do
-    if text:find(pattern) then sink.file("name", text:match(pattern), how) end
+local function report_mention(sink, argument, how)
+  if #argument > words.MOST_PATH_BYTES or argument == "" then return end
+  sink:file("name", argument, how)
+  if argument:find "^https?:" then return end
+  for _, pattern in ipairs(EMBEDDED_PATHS) do
+    local path = argument:match(pattern)
+    if path then sink:file("name", path, how) end
   end
 end
 
---- cp, mv and ln: each source lands in the destination, or becomes it.
+--- The key of a program's entry, which for git includes the subcommand.
 ---@param name string
----@param operands string[]
----@param given table<string, string|true> Its options.
+---@param argv string[]
+---@return string key
+---@return integer first The index of the first argument after those.
+local function identify(name, argv)
+  if name ~= "git" then return name, 2 end
+  local at = 2
+  while (argv[at] or ""):find "^%-" do
+    at = at + (argv[at] == "-c" and 2 or 1)
+  end
+  local key = "git " .. (argv[at] or "")
+  if programs[key] then return key, at + 1 end
+  return name, 2
+end
+
+--- The most that a program can do with options that are not understood. Nil if it could run something.
+---@param program luagent.Program
 ---@param sink luagent.ShellSink
-local function transfer(name, operands, given, sink)
-  local folder = given["-t"] or given["--target-directory"]
-  local destination = folder or operands[2] and table.remove(operands) or "."
-  if destination == true then return end
-  local into = not given["-T"] and (folder or operands[2] or sink.kind(destination .. "/.") == "directory")
-  local symbolic = given["-s"] or given["--symbolic"]
-  for _, source in ipairs(operands) do
-    local inside = destination .. "/" .. paths.base(source)
-    local target = into and inside or destination
-    -- A link's text is read from where the link is.
-    if name == "ln" and symbolic and not source:find "^/" then source = (target:match "^.*/" or "") .. source end
-    local from = name ~= "ln" and source or nil
-    local copies = programs[name].operands == "copy"
-    sink.file(copies and "read" or "write", source, { recursive = true, removes = not copies and name ~= "ln" })
-    sink.file("name", source, { recursive = true })
-    local relinks = name == "ln" or sink.holds_link(source)
-    sink.file("write", target, { recursive = true, relinks = relinks, removes = true, from = from })
-    if not into then sink.file("write", inside, { perhaps = true, from = from }) end
-    -- Copying into a folder that is there already writes through the links in it.
-    local merges = name == "cp"
-      and sink.kind(source .. "/.") == "directory"
-      and sink.kind(target .. "/.") == "directory"
-    if merges and sink.holds_link(target .. "/.") then sink.file("write", words.UNKNOWN) end
+---@return "read"|"write"|nil
+local function worst_access(program, sink)
+  if program.at_most then return program.at_most end
+  local wrapper = sink.run and sink.run.by and sink.run.by.argv[1]
+  if wrapper == "xargs" or wrapper == "find" then return program.at_most_wrapped end
+  return nil
+end
+
+--- Notes what an option means for the operands, and reports the file that it names.
+---@param call luagent.ProgramCall
+---@param option luagent.ShellOption
+local function apply_option(call, option)
+  local program = call.program
+  local name = option.name
+  call.given[name] = option.value or true
+  if options.abbreviates(name, program.recursive) then call.how.recursive = true end
+  if options.abbreviates(name, program.follows) then call.how.follows = true end
+  if options.is_listed(name, program.script_options) then
+    call.script_is_operand = false
+    table.insert(call.scripts, option.value or words.UNKNOWN)
+  end
+
+  local is_input = options.is_listed(name, program.input)
+  if options.is_listed(name, program.in_place) then
+    call.access = "write"
+    call.how.implied = true
+    call.backup_suffix = option.value
+  elseif is_input or options.abbreviates(name, program.output) then
+    local access = is_input and "read" or "write"
+    local path = option.value or ""
+    call.sink:file(access, path, { implied = true, writes_through = true })
+    -- rg and ugrep read -f=FILE as -f FILE.
+    if path:find "^=" then call.sink:file(access, path:sub(2), { implied = true }) end
+  elseif option.value and not option.takes_value then
+    report_mention(call.sink, option.value)
+    if program ~= NO_ENTRY and not words.is_known(option.value) then call.sink:file("read", option.value) end
   end
 end
 
 --- Whether git diff may compare two paths as diff does, which it does when one is outside a repository.
----@param operands string[]
----@param sink luagent.ShellSink
+---@param call luagent.ProgramCall
 ---@return boolean
-local function compares_folders(operands, sink)
-  if #operands < 2 then return false end
-  for _, operand in ipairs(operands) do
-    if operand:find "^/" or ("/" .. operand .. "/"):find "/%.%./" then return true end
+local function may_compare_folders(call)
+  if call.name ~= "git diff" or #call.operands < 2 then return false end
+  for _, operand in ipairs(call.operands) do
+    local may_be_outside = operand:find "^/" or ("/" .. operand .. "/"):find "/%.%./"
+    if may_be_outside then return true end
   end
-  for up = 0, 32 do
-    if sink.kind(("../"):rep(up) .. ".git") then return false end
+  for levels = 0, MOST_PARENT_FOLDERS do
+    if call.sink:kind(("../"):rep(levels) .. ".git") then return false end
   end
   return true
 end
 
---- Reports the files that a command plainly names, and what about it cannot be judged.
+--- Works out how far the program goes into folders, once all its options have been applied.
+---@param call luagent.ProgramCall
+local function settle_recursion(call)
+  local how = call.how
+  if call.name == "rg" and call.given["--files"] then
+    call.lists_names = true
+    call.script_is_operand = false
+    how.recursive = false
+  end
+  if not how.recursive then how.recursive = may_compare_folders(call) end
+  if how.recursive and call.program.has_filters then how.wanted = filters(call.options) end
+end
+
+--- Whether the program writes the operand at a certain position, and it is not known which one will be there.
+---@param call luagent.ProgramCall
+---@return boolean
+local function has_unknown_destination(call)
+  local writes_second = call.program.writes_second
+  if not (writes_second or call.access == "copy" or call.access == "move") then return false end
+  if words.may_split(table.concat(call.operands, " ")) then return true end
+  if call.given["-t"] or call.given["--target-directory"] then return false end
+  -- The order of a glob's matches depends on the locale.
+  local deciding_operand = call.operands[writes_second and 1 or #call.operands]
+  return call.sink.unordered_matches[deciding_operand or ""] == true
+end
+
+--- Moves the first operand to the scripts, if it is one.
+---@param call luagent.ProgramCall
+local function take_script_operand(call)
+  local first = call.operands[1]
+  if not (call.script_is_operand and first) then return end
+  table.insert(call.scripts, first)
+  -- A word that may split gives files as well as the script, so it stays among the operands too.
+  if not words.may_split(first) then table.remove(call.operands, 1) end
+end
+
+---@param call luagent.ProgramCall
+---@return boolean
+local function scripts_only_print(call)
+  local language = call.program.language
+  if not language then return true end
+  for _, script in ipairs(call.scripts) do
+    if not (words.is_known(script) and scripts[language](script)) then return false end
+  end
+  return true
+end
+
+--- A search that names no file goes through the current folder. "-" is standard input, and so names none.
+---@param call luagent.ProgramCall
+local function add_default_folder(call)
+  local searches = call.access == "read" and (call.how.recursive or call.lists_names)
+  if searches and not table.concat(call.operands):find "[^-]" then table.insert(call.operands, ".") end
+end
+
+--- A program that follows the links in a folder may reach any file, if there is a link to follow.
+---@param call luagent.ProgramCall
+local function report_followed_links(call)
+  local access = call.access == "write" and "write" or "read"
+  local folders = call.operands[1] and call.operands or { "." }
+  for _, folder in ipairs(folders) do
+    if call.sink:holds_link(folder .. "/.") then call.sink:file(access, words.UNKNOWN) end
+  end
+end
+
+---@type luagent.Wanted
+local function top_level_files(_, kind) return kind ~= "directory", true end
+
+--- The path that holds all that a git pathspec can match. git matches patterns itself, at any depth.
+---@param pathspec string
+---@return string
+local function pathspec_root(pathspec)
+  -- Magic such as ":/" or ":(exclude)" can mean anything in the repository.
+  if pathspec:find "^:" then return words.UNKNOWN end
+  local before_wildcard = pathspec:match "^([^*?[]*)[*?[]"
+  if not before_wildcard then return pathspec end
+  if not words.is_known(before_wildcard) then return before_wildcard end
+  return before_wildcard:match "^.*/" or "."
+end
+
+--- Reports an operand that is known to be a file, and the files that the program makes beside it.
+---@param call luagent.ProgramCall
+---@param access string
+---@param operand string
+local function report_file_operand(call, access, operand)
+  call.sink:file(access, call.name == "git rm" and pathspec_root(operand) or operand, call.how)
+  if call.backup_suffix then call.sink:file(access, operand .. call.backup_suffix, call.how) end
+  local suffix = call.program.suffix
+  if suffix then
+    local without_suffix = operand:match("^(.+)%" .. suffix .. "$")
+    call.sink:file("write", without_suffix or operand .. suffix)
+  end
+end
+
+---@param call luagent.ProgramCall
+local function report_operands(call)
+  local sink = call.sink
+  for position, operand in ipairs(call.operands) do
+    if call.program.writes_second and position > 1 then
+      sink:file("write", operand, { implied = true, writes_through = true })
+    elseif call.access then
+      report_file_operand(call, call.access, operand)
+    elseif call.name == "dd" and operand:find "^of=" then
+      sink:file("write", operand:sub(#"of=" + 1), { writes_through = true })
+    elseif call.program.may_show_operands and not words.is_known(operand) then
+      sink:file("read", operand)
+    else
+      report_mention(sink, operand, call.how)
+    end
+  end
+end
+
+--- Reports the files of a call whose arguments have been parsed.
+---@param call luagent.ProgramCall
+---@return string? problem Why the call cannot be judged.
+local function report_call(call)
+  for _, option in ipairs(call.options) do
+    apply_option(call, option)
+  end
+  -- To sed, a suffix with "*" or "/" in it is a template for a whole path.
+  if (call.backup_suffix or ""):find "[/*]" then return call.name .. " would keep copies elsewhere" end
+  settle_recursion(call)
+  if has_unknown_destination(call) then return ("it is not known which file %s writes"):format(call.name) end
+  take_script_operand(call)
+  if not scripts_only_print(call) then return ("the %s script may do more than print"):format(call.name) end
+
+  add_default_folder(call)
+  if call.how.follows then report_followed_links(call) end
+  if call.program.reads_top_level and not call.how.recursive then
+    call.how.recursive = true
+    call.how.wanted = top_level_files
+  end
+  if call.access == "copy" or call.access == "move" then
+    report_transfers(call)
+  else
+    report_operands(call)
+  end
+  return nil
+end
+
+--- The fields of each operand's effect, before any option is applied.
 ---@param name string
+---@param program luagent.Program
+---@return table
+local function default_how(name, program)
+  return {
+    recursive = program.recursive == true,
+    follows = program.follows == true,
+    glances = program.metadata_only,
+    removes = program.removes,
+    -- A compressor can print what it reads, with -c.
+    shows = program.suffix ~= nil,
+    writes_through = name == "tee",
+  }
+end
+
+--- Reports the files that a command plainly names, and what about it cannot be judged.
+---@param base_name string The program's name, without its folder.
 ---@param argv string[]
 ---@param sink luagent.ShellSink
-return function(name, argv, sink)
-  local first = 2
-  while name == "git" and (argv[first] or ""):find "^%-" do
-    first = first + (argv[first] == "-c" and 2 or 1)
-  end
-  local subcommand = name == "git" and programs["git " .. (argv[first] or "")]
-  name, first = subcommand and "git " .. argv[first] or name, subcommand and first + 1 or 2
-  local program = programs[name] or {}
-  if program.operands == "none" or argv[2] == "--version" and not argv[3] then return end
-  local options, operands, problem = split(argv, first, program)
-  local wrapper = sink.run and sink.run.by and sink.run.by.argv[1]
-  local at_most = program.at_most or (wrapper == "xargs" or wrapper == "find") and program.at_most_wrapped
-  if problem and not at_most then return sink.unknown(("for %s, %s"):format(name, problem)) end
-  if problem then sink.file("read", words.UNKNOWN) end
-  if problem and at_most == "write" then sink.file("write", words.UNKNOWN, { implied = true }) end
+return function(base_name, argv, sink)
+  local name, first = identify(base_name, argv)
+  local program = programs[name] or NO_ENTRY
+  local prints_version = argv[2] == "--version" and not argv[3]
+  if program.operands == "none" or prints_version then return end
 
-  local access, skips, scripts, given, suffix = program.operands, program.skips, {}, {}, nil
-  local how, follows = { recursive = program.recursive == true }, program.follows == true
-  for _, option in ipairs(options) do
-    given[option.name] = option.value or true
-    how.recursive, follows =
-      how.recursive or among(option.name, program.recursive), follows or among(option.name, program.follows)
-    if sets[program.skips][option.name] then
-      skips, scripts[#scripts + 1] = nil, option.value or words.UNKNOWN
-    end
-    if sets[program.in_place][option.name] then
-      access, how.implied, suffix = "write", true, option.value
-    elseif among(option.name, program.output) or sets[program.input][option.name] then
-      local use = sets[program.input][option.name] and "read" or "write"
-      sink.file(use, option.value or "", { implied = true, pours = true })
-      sink.file(use, (option.value or ""):match "^=(.*)" or "", { implied = true }) -- as rg and ugrep read -f=FILE
-    elseif option.value and not option.valued then
-      mention(option.value, sink)
-      if programs[name] and not words.known(option.value) then sink.file("read", option.value) end
-    end
-  end
-  if (suffix or ""):find "[/*]" then return sink.unknown(name .. " would keep copies elsewhere") end
-  local lists = name == "rg" and given["--files"]
-  how.recursive = how.recursive and not lists or name == "git diff" and compares_folders(operands, sink)
-  how.wanted = how.recursive and program.filters and filters(options) or nil
-  how.glances, how.follows, how.removes, how.shows = program.glances, follows, program.removes, program.suffix ~= nil
-  how.pours = name == "tee"
-  skips = not lists and skips or nil
-
-  local targeted = given["-t"] or given["--target-directory"]
-  local shifting = table.concat(operands, " "):find "%z%z"
-    or not targeted and sink.among_many[operands[program.second and 1 or #operands] or ""]
-  if shifting and (program.second or access == "copy" or access == "move") then
-    return sink.unknown(("it is not known which file %s writes"):format(name))
-  end
-  if skips and operands[1] then
-    scripts[#scripts + 1] = operands[1]:find "%z%z" and operands[1] or table.remove(operands, 1)
-  end
-  for _, script in ipairs(program.script and scripts or {}) do
-    if not (words.known(script) and script_checks[program.script](script)) then
-      return sink.unknown(("the %s script may do more than print"):format(name))
-    end
+  local parsed_options, operands, option_problem = options.parse(argv, first, program)
+  if option_problem then
+    local worst = worst_access(program, sink)
+    if not worst then return sink:unknown(("for %s, %s"):format(name, option_problem)) end
+    sink:file("read", words.UNKNOWN)
+    if worst == "write" then sink:file("write", words.UNKNOWN, { implied = true }) end
   end
 
-  if (how.recursive or lists) and access == "read" and not table.concat(operands):find "[^-]" then
-    table.insert(operands, ".")
-  end
-  for _, operand in ipairs(follows and (operands[1] and operands or { "." }) or {}) do
-    if sink.holds_link(operand .. "/.") then sink.file(access == "write" and "write" or "read", words.UNKNOWN) end
-  end
-  if program.peeks and not how.recursive then
-    how.recursive, how.wanted = true, function(_, kind) return kind ~= "directory", true end
-  end
-  if access == "copy" or access == "move" then return transfer(name, operands, given, sink) end
-  for i, operand in ipairs(operands) do
-    if program.second and i > 1 then
-      sink.file("write", operand, { implied = true, pours = true })
-    elseif access then
-      -- git matches patterns itself, at any depth.
-      local spec = name == "git rm" and (operand:find "^:" and words.UNKNOWN or operand:match "^([^*?[]*)[*?[]")
-      sink.file(access, spec and (words.known(spec) and (spec:match "^.*/" or ".") or spec) or operand, how)
-      if suffix then sink.file(access, operand .. suffix, how) end
-      if program.suffix then
-        sink.file("write", operand:match("^(.+)%" .. program.suffix .. "$") or operand .. program.suffix)
-      end
-    elseif name == "dd" and operand:find "^of=" then
-      sink.file("write", operand:sub(4), { pours = true })
-    elseif program.output == "--output" and not words.known(operand) then
-      sink.file("read", operand)
-    else
-      mention(operand, sink, how)
-    end
-  end
+  local problem = report_call {
+    name = name,
+    program = program,
+    sink = sink,
+    options = parsed_options,
+    operands = operands,
+    given = {},
+    access = program.operands,
+    how = default_how(name, program),
+    scripts = {},
+    script_is_operand = program.script_options ~= nil,
+  }
+  if problem then sink:unknown(problem) end
 end

@@ -1,142 +1,212 @@
---- Links, patterns and folders are looked up as the files are now, and one part of a line may change them for another.
+--- Accounts for the ways in which one part of a line changes the files that another part relies on.
+---
+--- The walk looks up links, globs and folders as they are before the line runs. A line that writes can make those
+--- answers wrong, in three ways:
+---
+--- - It writes into a folder, and copies or moves that folder: `touch a/x; mv a b` makes b/x. That write is added.
+--- - It changes what a glob matches: `touch ./-f; rm *`. Such a line cannot be judged.
+--- - It makes or removes a link on a path that it uses: `ln -s /etc a; cat a/passwd`. That path becomes unknown.
+---
+--- The order of the commands is ignored, except for a removal that is sure to come after a glob.
 local files = require "luagent.system.files"
+local globs = require "luagent.shell.globs"
 local paths = require "luagent.system.paths"
 local tables = require "luagent.base.tables"
-local words = require "luagent.shell.words"
 
-local NOBODY = { kind = "run" }
-
---- Effects by a path of theirs, which is real.
+--- Effects, by a path of theirs with its links resolved.
 ---@alias luagent.EffectIndex table<string, luagent.Effect[]>
 
+--- The cache of `paths.real`.
+---@alias luagent.LinkCache table<string, string|false>
+
+-- Copies of copies can go on without end, so the derived writes are limited.
+local STEPS_PER_EFFECT = 16
+local BASE_STEPS = 1024
+
+-- The `by` of the line's own redirects. Every removal and transfer has a command, so to skip this skips none of them.
+local NO_COMMAND = nil
+
+---@param path? string|false
+---@param links luagent.LinkCache
+---@return string?
+local function resolve(path, links)
+  if not path then return nil end
+  return paths.real(path, links)
+end
+
+--- Where a path's last name is, without following it if it is a link.
+---@param path string
+---@param links luagent.LinkCache
+---@return string?
+local function resolve_parent(path, links)
+  local folder = resolve(path:match "^(.*)/[^/]" or "/", links)
+  return folder and paths.normal(folder .. "/" .. paths.base(path))
+end
+
 ---@param index luagent.EffectIndex
----@param path? string
+---@param path? string With none, the effect is left out.
 ---@param effect luagent.Effect
-local function enter(index, path, effect)
+local function add_to_index(index, path, effect)
   if not path then return end
   index[path] = index[path] or {}
   table.insert(index[path], effect)
 end
 
---- Calls `visit` with each effect of another command that is at a path or above it, and the rest of the path from there.
+--- Calls `visit` with each effect that is at a path or at a folder above it, and the rest of the path from there.
 ---@param index luagent.EffectIndex
 ---@param path? string
----@param own luagent.Effect
+---@param own_command? luagent.Effect The effects whose `by` is this are skipped.
 ---@param visit fun(other: luagent.Effect, rest: string)
-local function above(index, path, own, visit)
+local function each_at_or_above(index, path, own_command, visit)
   if not (path and next(index)) then return end
   for position in (path .. "/"):gmatch ".()/" do
-    local stop = position --[[@as integer]]
-    for _, other in ipairs(index[path:sub(1, stop - 1)] or {}) do
-      if other.by ~= own.by then visit(other, path:sub(stop)) end
+    local slash = position --[[@as integer]]
+    for _, other in ipairs(index[path:sub(1, slash - 1)] or {}) do
+      if other.by ~= own_command then visit(other, path:sub(slash)) end
     end
   end
 end
 
---- Where a path's last name is, without following it if it is a link.
----@param path string
----@param real fun(path?: string|false): string?
----@return string?
-local function location(path, real)
-  local folder = real(path:match "^(.*)/[^/]" or "/")
-  return folder and paths.normal(folder .. "/" .. paths.base(path))
-end
-
---- What is written into a folder that the line copies or moves is written where that lands, too; and a folder that is
---- taken from a copy holds what the original did.
+--- Adds the writes that follow from copies and moves. What is written into a folder that is copied or moved is written
+--- where that lands, too; and a folder that is taken from a copy holds what the original did.
 ---@param effects luagent.Effect[]
----@param real fun(path?: string|false): string?
----@return boolean ended
-local function carry(effects, real)
-  local sources, targets, seen, steps = {}, {}, {}, 16 * #effects + 1024
+---@param links luagent.LinkCache
+---@return boolean finished False if there were too many.
+local function add_derived_writes(effects, links)
+  local by_source = {}
+  local by_target = {}
   for _, effect in ipairs(effects) do
-    enter(sources, effect.path and real(effect.from) or nil, effect)
-    enter(targets, effect.from and real(effect.path), effect)
+    if effect.path and effect.from then
+      add_to_index(by_source, resolve(effect.from, links), effect)
+      add_to_index(by_target, resolve(effect.path, links), effect)
+    end
   end
-  local function add(effect, path, from, by)
+  if not next(by_source) then return true end
+
+  local seen = {}
+  local steps_left = STEPS_PER_EFFECT * #effects + BASE_STEPS
+  local function derive(effect, path, from, by)
     local key = path .. "\0" .. (from or "")
-    steps = steps - 1
-    if seen[key] or steps < 0 then return end
-    seen[key], effects[#effects + 1] = true, tables.merge(effect, { path = path, from = from, perhaps = true, by = by })
+    steps_left = steps_left - 1
+    if seen[key] or steps_left < 0 then return end
+    seen[key] = true
+    table.insert(effects, tables.merge(effect, { path = path, from = from, perhaps = true, by = by }))
   end
-  for _, effect in ipairs(next(sources) and effects or {}) do
-    above(sources, effect.kind == "write" and real(effect.path) or nil, effect, function(carrier, rest)
-      if rest ~= "" then add(effect, carrier.path .. rest, effect.from, carrier.by) end
-    end)
-    above(
-      targets,
-      effect.path and real(effect.from) or nil,
-      effect,
-      function(carrier, rest) add(effect, effect.path, carrier.from .. rest, effect.by) end
-    )
-    if steps < 0 then return false end
+
+  -- This loop also reaches the effects that it appends, and so follows a file through several moves.
+  for _, effect in ipairs(effects) do
+    if effect.kind == "write" then
+      each_at_or_above(by_source, resolve(effect.path, links), effect.by, function(transfer, rest)
+        if rest ~= "" then derive(effect, transfer.path .. rest, effect.from, transfer.by) end
+      end)
+    end
+    if effect.path then
+      local function derive_from_original(transfer, rest) derive(effect, effect.path, transfer.from .. rest, effect.by) end
+      each_at_or_above(by_target, resolve(effect.from, links), effect.by, derive_from_original)
+    end
+    if steps_left < 0 then return false end
   end
   return true
 end
 
---- Forgets each path that leads through a place where the line may put a link, or through a link that it may remove.
----@param effects luagent.Effect[]
----@param real fun(path?: string|false): string?
----@param links table
-local function doubt_links(effects, real, links)
-  local made, removed, makers = {}, {}, {}
-  for _, effect in ipairs(effects) do
-    local index = effect.relinks and made or effect.removes and removed
-    if index and effect.path then
-      enter(index, location(effect.path --[[@as string]], real), effect)
-      enter(index, real(effect.path), effect)
-    end
-    makers[#makers + 1] = effect.relinks and effect or nil
-  end
-  for _, effect in ipairs((makers[1] or next(removed)) and effects or {}) do
-    local function forget() effect.path = false end
-    local function others(list) return list and list[1] and (list[1].by ~= effect.by or list[#list].by ~= effect.by) end
-    if effect.follows and others(makers) then forget() end
-    paths.real(effect.path or "/", links, function(name, is_link)
-      if others(made[name]) then forget() end
-      if is_link then above(removed, name, effect, forget) end
-    end)
-  end
-end
-
---- Whether a command changes what the pattern of another gives, other than by making one file.
----@param effects luagent.Effect[]
----@param place luagent.ShellPlace
----@param real fun(path?: string|false): string?
----@param unordered? boolean
+---@param walk luagent.ShellWalk
 ---@return boolean
-local function upsets_patterns(effects, place, real, unordered)
-  local removed, filled, upset = {}, {}, false
-  for _, effect in ipairs(effects) do
-    if effect.removes and effect.path and not effect.from then enter(removed, location(effect.path, real), effect) end
-    if effect.from and files.kind(effect.from) ~= "file" then enter(filled, real(effect.path), effect) end
+local function creates_glob_match(walk)
+  for _, effect in ipairs(walk.effects) do
+    local path = effect.kind == "write" and effect.path
+    if path and globs.would_match(walk.place, path) then return true end
   end
-  for _, match in ipairs(next(removed) and place.matched or {}) do
-    above(removed, location(match.path, real), NOBODY, function(remover)
-      local position = remover.by.position or -1
-      upset = upset or position < match.position or unordered == true and position > match.position
-    end)
-  end
-  for folder in pairs(place.scanned or {}) do
-    above(filled, folder, NOBODY, function() upset = true end)
-  end
-  return upset
+  return false
 end
 
---- Adds to the effects, and forgets the paths that cannot be trusted. Returns why the line cannot be judged, if so.
+--- Whether a command may remove a file that a glob has matched, before the shell expands that glob.
+---@param walk luagent.ShellWalk
+---@param links luagent.LinkCache
+---@return boolean
+local function removes_glob_match(walk, links)
+  local removals = {}
+  for _, effect in ipairs(walk.effects) do
+    local path = effect.removes and not effect.from and effect.path
+    if path then add_to_index(removals, resolve_parent(path, links), effect) end
+  end
+  if not next(removals) then return false end
+
+  local removes_match = false
+  for _, match in ipairs(walk.place.matched or {}) do
+    each_at_or_above(removals, resolve_parent(match.path, links), NO_COMMAND, function(removal)
+      -- At the same position the glob is the remover's own, as in `rm *.o`, and is expanded first.
+      local position = removal.by.position or -1
+      if position < match.position or (walk.unordered and position > match.position) then removes_match = true end
+    end)
+  end
+  return removes_match
+end
+
+--- Whether the line copies or moves a folder to, or above, one in which a glob was matched.
+---@param walk luagent.ShellWalk
+---@param links luagent.LinkCache
+---@return boolean
+local function fills_scanned_folder(walk, links)
+  local targets = {}
+  for _, effect in ipairs(walk.effects) do
+    local may_bring_folder = effect.from and files.kind(effect.from) ~= "file"
+    if may_bring_folder then add_to_index(targets, resolve(effect.path, links), effect) end
+  end
+  local fills = false
+  for folder in pairs(walk.place.scanned or {}) do
+    each_at_or_above(targets, folder, NO_COMMAND, function() fills = true end)
+  end
+  return fills
+end
+
+--- Whether a list has an effect of another command. The effects of one command are adjacent, so the ends tell.
+---@param list? luagent.Effect[]
+---@param own_command? luagent.Effect
+---@return boolean
+local function has_other_command(list, own_command)
+  if not (list and list[1]) then return false end
+  return list[1].by ~= own_command or list[#list].by ~= own_command
+end
+
+--- Makes each path unknown that leads through a place where another command may put a link, or through a link that
+--- another command may remove.
 ---@param effects luagent.Effect[]
----@param place luagent.ShellPlace
----@param unordered? boolean Whether its parts may run in another order.
----@return string?
-return function(effects, place, unordered)
-  local links = {}
-  local function real(path) return path and paths.real(path, links) or nil end
-  if not carry(effects, real) then return "it moves too much about" end
+---@param links luagent.LinkCache
+local function forget_paths_through_changed_links(effects, links)
+  local link_makers = {}
+  local new_links = {}
+  local removals = {}
   for _, effect in ipairs(effects) do
-    if effect.kind == "write" and effect.path and words.would_match(place, effect.path) then
-      return "it makes a file that one of its own patterns would match"
+    local path = effect.path
+    if effect.makes_links then table.insert(link_makers, effect) end
+    if path and (effect.makes_links or effect.removes) then
+      local index = effect.makes_links and new_links or removals
+      add_to_index(index, resolve_parent(path, links), effect)
+      add_to_index(index, resolve(path, links), effect)
     end
   end
-  if upsets_patterns(effects, place, real, unordered) then return "it changes what one of its own patterns matches" end
-  doubt_links(effects, real, links)
+  if not (link_makers[1] or next(removals)) then return end
+
+  for _, effect in ipairs(effects) do
+    local function forget() effect.path = false end
+    if effect.follows and has_other_command(link_makers, effect.by) then forget() end
+    paths.real(effect.path or "/", links, function(name, is_link)
+      if has_other_command(new_links[name], effect.by) then forget() end
+      if is_link then each_at_or_above(removals, name, effect.by, forget) end
+    end)
+  end
+end
+
+--- Adds to the effects of a finished walk, and forgets the paths that cannot be trusted.
+---@param walk luagent.ShellWalk
+---@return string? problem Why the line cannot be judged.
+return function(walk)
+  local links = {}
+  if not add_derived_writes(walk.effects, links) then return "it moves too much about" end
+  if creates_glob_match(walk) then return "it makes a file that one of its own patterns would match" end
+  if removes_glob_match(walk, links) or fills_scanned_folder(walk, links) then
+    return "it changes what one of its own patterns matches"
+  end
+  forget_paths_through_changed_links(walk.effects, links)
+  return nil
 end

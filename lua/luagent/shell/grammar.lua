@@ -1,174 +1,158 @@
---- The part of bash's grammar that can be judged without running anything. All else is refused, with a reason.
+--- Parses the part of bash's grammar that can be judged without running anything. All else is refused, with a reason,
+--- and so is syntax that zsh reads in another way. syntax.lua describes the tree, and words.lua the form of a word.
 ---
---- A word is kept as a pattern: what was quoted is escaped with a backslash, and what only the running shell
---- knows is a NUL byte. Nothing is parsed twice: after an opening token, a failure ends the whole match.
+--- Nothing is parsed twice: after an opening token, a failure ends the whole match, so the time stays linear.
+---
+--- The grammar has two halves. This one has lists, pipelines, simple commands and quotes; nested.lua has all in which
+--- commands nest. A command hook builds its grammar for every call, and most lines nest nothing, so that half is added
+--- at first need.
+---
+--- In LPeg, `a * b` is a then b; `a + b` is a or else b; `a - b` is a where b does not match; `-a` and `#a` look ahead
+--- for no a and for a; `a ^ 0` is any number, `a ^ 1` at least one and `a ^ -1` at most one; -1 is the end of the text.
 local lazy = require "luagent.base.lazy"
 local lpeg = require "lpeg"
+local syntax = require "luagent.shell.syntax"
 
-local nested_grammar = lazy "luagent.shell.nested"
+local with_nested_rules = lazy "luagent.shell.nested"
 
 local P, R, S, V = lpeg.P, lpeg.R, lpeg.S, lpeg.V
 local C, Cc, Cg, Cs, Ct = lpeg.C, lpeg.Cc, lpeg.Cg, lpeg.Cs, lpeg.Ct
+local escape = syntax.escape
+local expect = syntax.expect
+local node = syntax.node
+local refuse = syntax.refuse
 
-local M = {}
+local M = { only_command = syntax.only_command }
 
----@class luagent.ShellWord
----@field pattern string
----@field splits? boolean It may become any number of words.
----@field assigns? boolean It starts with NAME=, unquoted.
----@field expansions? { variable?: string, splits?: boolean }[] One for each NUL, if any is a plain variable.
----@field [integer] luagent.ShellNode The commands that are run to work it out.
+local rules = { "script" }
 
----@class luagent.ShellNode
----@field kind "list"|"chain"|"pipeline"|"simple"|"subshell"|"group"|"branches"|"loop"|"redirect"
----@field [integer|string] any
+-- Spacing and tokens. What is used often is a rule and not a copy, which is quicker to build.
 
----@param why string
-local function refuse(why)
-  return P(function() error({ why = why }, 0) end)
-end
+local blank = V "blank"
+local gap = V "gap"
+local lines = V "lines"
+local boundary = V "boundary"
+local digit = R "09"
 
-local function expect(pattern, what) return pattern + refuse("it lacks " .. what) end
+rules.blank = (S " \t" + "\\\n") ^ 0
+-- Blanks, then perhaps a comment.
+rules.gap = blank * ("#" * (1 - P "\n") ^ 0) ^ -1
+rules.newline = P "\n"
+-- Any number of empty lines and comments.
+rules.lines = gap * (V "newline" * gap) ^ 0
+-- The end of a word.
+rules.boundary = #S " \t\n;&|()<>" + -1
+rules.after_keyword = boundary * blank
+-- A reserved word that ends a list.
+rules.closer = (P "then" + "elif" + "else" + "fi" + "done" + "do" + "esac" + "}") * boundary
+rules.name = R("az", "AZ", "__") * R("az", "AZ", "09", "__") ^ 0
 
-local function node(kind, pattern) return Ct(Cg(Cc(kind), "kind") * pattern) end
+-- Lists and commands.
 
----@param text string
----@return string
-function M.escape(text) return (text:gsub("[\\*?%[%]{},~=]", "\\%0")) end
+local invalid = refuse "it is not valid shell"
+local end_of_list = gap * #(S ");" + V "closer" + -1)
+local next_pipeline = C(P "&&" + "||") * lines * expect(V "pipeline", "a command")
+local negation = Cg(syntax.keyword "!" * Cc(true), "negated")
+local next_command = (P "|&" + "|" * -P "|") * lines * expect(V "command", "a command")
+local compound_start = S "({!" + "[[" + "if" + "case" + "for" + "while" + "until"
+local special_start = P "wait" + "function" + "coproc" + "select"
+local definition = "(" * refuse "it defines a function or an array"
+local simple_command = node("simple", ((V "redirect" + V "word") * blank) ^ 1 * definition ^ -1)
 
---- The simple command that is all of a list, if it is that.
----@param list? luagent.ShellNode
----@return luagent.ShellNode?
-function M.only_command(list)
-  local command = list and #list == 1 and #list[1] == 1 and #list[1][1] == 1 and list[1][1][1]
-  return command and command.kind == "simple" and command or nil
-end
+rules.script = V "list" * (-P(1) + invalid)
+rules.list = node("list", lines * (V "chain" * (V "separator" * lines + end_of_list + invalid)) ^ 0)
+-- Not ;; or ;& which end an arm of a case, nor && or &>.
+rules.separator = gap * (";" * -S ";&" + V "newline" + C "&" * -S "&>")
+rules.chain = node("chain", V "pipeline" * next_pipeline ^ 0)
+rules.pipeline = node("pipeline", negation ^ -1 * V "command" * next_command ^ 0)
+rules.command = -V "closer" * (#(compound_start + special_start) * V "compound" + simple_command)
 
---- What "$(cat <<'END' ...)" gives, which is how a message of many lines is written.
----@param piece table
----@return string?
-local function spelled_out(piece)
-  local command = not piece.splits and M.only_command(piece[1])
-  local body = command and #command == 2 and command[1].pattern == "cat" and command[2].body
-  return body and M.escape(body:match "^.*[^\n]" or "") or nil
-end
+-- Redirects.
 
----@param pieces (string|table)[] Text; or an expansion, with the command that it runs.
----@return luagent.ShellWord
-local function word_of(pieces)
-  local word, expansions = {}, nil
-  for i, piece in ipairs(pieces) do
-    if type(piece) == "table" then
-      word[#word + 1], word.splits = piece[1], word.splits or piece.splits
-      pieces[i] = piece.text or spelled_out(piece) or "\0"
-      expansions = expansions or {}
-      expansions[#expansions + 1] = pieces[i] == "\0" and piece or nil
-      word.expansions = word.expansions or piece.variable and expansions
-    end
-  end
-  local first = tostring(pieces[1])
-  word.pattern, word.assigns = table.concat(pieces), first:find "^[%a_][%w_]*%+?=" and true
-  -- Quotes leave no trace on most characters, but change what a bracket or a ~ beside them means.
-  if pieces[2] and word.pattern:find "[[~]" then
-    local bare = word.pattern:gsub("\\.", "__")
-    word.splits = word.splits or bare:find "%[" ~= nil or bare:find "^~" and not first:find "^~/"
-  end
-  return word
-end
+local refused_redirect = "{" * V "name" * "}" * S "<>" * refuse "it opens a descriptor by name"
+  + "<" * digit ^ 0 * "-" * digit ^ 0 * ">" * refuse "zsh would read <-> as a pattern"
+  + digit ^ 1 * "<" * -P "<" * refuse "it moves descriptors about"
+local here_document = #(digit ^ 0 * "<<" * -P "<") * V "opens_document"
+-- <( and >( start a word, and no redirect.
+local operator = digit ^ 0 * Cg(P "<<<" + ">>" + ">|" + ">&" + "<&" + "<>" + S "<>" * -P "(", "operator")
+  + Cg(P "&>>" + "&>", "operator")
+-- To zsh, >! is an operator of its own.
+local target = Cg(expect(-P "!" * blank * V "word", "a file to redirect"), "target")
 
--- What is used often is a rule, not a copy, which is quicker to build.
-local blank, gap, lines, newline = V "blank", V "gap", V "lines", V "newline"
-local boundary, closer, name = V "boundary", V "closer", V "name"
-local function key(text) return text * V "after_key" end
+rules.redirect = refused_redirect + here_document + node("redirect", operator * target)
 
--- A command hook builds its grammar for every call, and most lines nest nothing. So that half is added at first need.
-local NESTED = {}
-local nested = 1 * P(function() error(NESTED, 0) end)
+-- Words. Each piece gives text for the word's pattern, or a luagent.ShellExpansion.
 
-local rules = {
-  "script",
-  blank = (S " \t" + "\\\n") ^ 0,
-  gap = blank * ("#" * (1 - P "\n") ^ 0) ^ -1,
-  newline = P "\n",
-  lines = gap * (newline * gap) ^ 0,
-  boundary = #S " \t\n;&|()<>" + -1,
-  after_key = boundary * blank,
-  closer = (P "then" + "elif" + "else" + "fi" + "done" + "do" + "esac" + "}") * boundary,
-  name = R("az", "AZ", "__") * R("az", "AZ", "09", "__") ^ 0,
+-- $? is always a number, so any number can stand for it.
+local exit_status = (P "$?" + '"$?"') * boundary * Cc { pattern = "0" }
+local unquoted_text = C((1 - S " \t\n;&|()<>'\"\\$`") ^ 1)
+local continued_line = "\\\n" * (boundary + refuse "it continues a line in the middle of a word")
+local escaped_character = "\\" * C(1) / escape
+local single_quoted = "'" * C((1 - P "'") ^ 0) / escape * expect(P "'", "a closing quote")
+-- The empty capture makes "" a piece too.
+local double_quoted = '"' * Cc "" * V "quoted" ^ 0 * expect(P '"', "a closing quote")
+-- In $'...', only \n and \t are followed. Other escapes can spell any character.
+local ansi_text = Cs(((1 - S "'\\") ^ 1 + P "\\n" / "\n" + P "\\t" / "\t") ^ 0)
+local ansi_quoted = "$'" * ansi_text / escape * ("'" + refuse "it has escapes in $'...'")
+local translated = '$"' * refuse 'it uses $"..."'
+-- The program gets the name of a pipe, which is no more a file than /dev/null is.
+local process_substitution = Ct(S "<>" * #P "(" * V "substitution" * Cg(Cc "/dev/null", "text"))
+local unquoted_expansion = #S "$`" * Ct(V "expansion" * Cg(Cc(true), "splits"))
 
-  script = V "list" * (-P(1) + refuse "it is not valid shell"),
-  list = node(
-    "list",
-    lines * (V "chain" * (V "separator" * lines + gap * #(S ");" + closer + -1) + refuse "it is not valid shell")) ^ 0
-  ),
-  separator = gap * (";" * -S ";&" + newline + C "&" * -S "&>"),
-  chain = node("chain", V "pipeline" * (C(P "&&" + "||") * lines * expect(V "pipeline", "a command")) ^ 0),
-  pipeline = node(
-    "pipeline",
-    Cg(key "!" * Cc(true), "negated") ^ -1
-      * V "command"
-      * ((P "|&" + "|" * -P "|") * lines * expect(V "command", "a command")) ^ 0
-  ),
-  command = -closer
-    * (
-      #(S "({!" + "[[" + "if" + "case" + "for" + "while" + "until" + "wait" + "function" + "coproc" + "select")
-        * V "compound"
-      + node(
-        "simple",
-        ((V "redirect" + V "word") * blank) ^ 1 * ("(" * refuse "it defines a function or an array") ^ -1
-      )
-    ),
+rules.word = exit_status + -P "#" * Ct(V "piece" ^ 1) / syntax.make_word
+rules.piece = unquoted_text
+  + continued_line
+  + escaped_character
+  + single_quoted
+  + double_quoted
+  + ansi_quoted
+  + translated
+  + process_substitution
+  + unquoted_expansion
+  + C "$"
 
-  redirect = "{" * name * "}" * S "<>" * refuse "it opens a descriptor by name"
-    + "<" * R "09" ^ 0 * "-" * R "09" ^ 0 * ">" * refuse "zsh would read <-> as a pattern"
-    + R "09" ^ 1 * "<" * -P "<" * refuse "it moves descriptors about"
-    + #(R "09" ^ 0 * "<<" * -P "<") * V "opens_document"
-    + node(
-      "redirect",
-      (
-        R "09" ^ 0 * Cg(P "<<<" + ">>" + ">|" + ">&" + "<&" + "<>" + S "<>" * -P "(", "operator")
-        + Cg(P "&>>" + "&>", "operator")
-      ) * Cg(expect(-P "!" * blank * V "word", "a file to redirect"), "target")
-    ),
+-- Between double quotes, only "$@" splits, and a backslash escapes only four characters and a newline.
+local splits_in_quotes = Cg((#(P "$@" + "${@") * Cc(true)) + Cc(nil), "splits")
+local quoted_text = C((1 - S '"\\$`') ^ 1) / escape
+local quoted_escape = "\\\n" + "\\" * C(S '$`"\\') / escape
+local quoted_expansion = #S "$`" * Ct(splits_in_quotes * V "expansion")
 
-  word = (P "$?" + '"$?"') * boundary * Cc { pattern = "0" } + -P "#" * Ct(V "piece" ^ 1) / word_of,
-  piece = C((1 - S " \t\n;&|()<>'\"\\$`") ^ 1)
-    + "\\\n" * (boundary + refuse "it continues a line in the middle of a word")
-    + "\\" * C(1) / M.escape
-    + "'" * C((1 - P "'") ^ 0) / M.escape * expect(P "'", "a closing quote")
-    + '"' * Cc "" * V "quoted" ^ 0 * expect(P '"', "a closing quote")
-    + "$'" * Cs(((1 - S "'\\") ^ 1 + P "\\n" / "\n" + P "\\t" / "\t") ^ 0) / M.escape * ("'" + refuse "it has escapes in $'...'")
-    + '$"' * refuse 'it uses $"..."'
-    + Ct(S "<>" * #P "(" * V "substitution" * Cg(Cc "/dev/null", "text"))
-    + #S "$`" * Ct(V "expansion" * Cg(Cc(true), "splits"))
-    + C "$",
-  quoted = C((1 - S '"\\$`') ^ 1) / M.escape + "\\\n" + "\\" * C(S '$`"\\') / M.escape + #S "$`" * Ct(
-    Cg((#(P "$@" + "${@") * Cc(true)) + Cc(nil), "splits") * V "expansion"
-  ) + C(S "\\$") / M.escape,
+rules.quoted = quoted_text + quoted_escape + quoted_expansion + C(S "\\$") / escape
 
-  compound = nested,
-  expansion = nested,
-  substitution = nested,
-  opens_document = nested,
-}
+-- The rules of the other half. To reach one of these stand-ins makes `parse` load that half and start again.
+
+local NEEDS_NESTED_RULES = {}
+local stand_in = 1 * P(function() error(NEEDS_NESTED_RULES, 0) end)
+
+rules.compound = stand_in
+rules.expansion = stand_in
+rules.substitution = stand_in
+rules.opens_document = stand_in
 
 local grammar = P(rules)
 
+--- What a match keeps beside the tree. Its items are the here-documents whose bodies have not been read yet.
+---@class luagent.ShellParseState
+---@field depth integer How many substitutions the match is inside.
+---@field [integer] luagent.ShellNode
+
 --- The tree of a command line; or nil, and why it cannot be understood.
 ---@param text string
----@return luagent.ShellNode?, string?
+---@return luagent.ShellNode? tree
+---@return string? why
 function M.parse(text)
+  -- These two bytes mark unknown text (words.lua) and the {} of find (find.lua).
   if text:find "[\0\1]" then return nil, "it has a control character" end
   local state = { depth = 0 }
-  local ok, tree = pcall(grammar.match, grammar, text, 1, state)
-  if tree == NESTED then
-    local kit = { refuse = refuse, expect = expect, node = node, key = key, word_of = word_of }
-    grammar = nested_grammar(rules, kit)
+  local ok, result = pcall(grammar.match, grammar, text, 1, state)
+  if result == NEEDS_NESTED_RULES then
+    grammar = with_nested_rules(rules)
     return M.parse(text)
   end
-  if not ok then return nil, type(tree) == "table" and tree.why or "it is nested too deeply" end
+  -- An error that is no refusal is the overflow of LPeg's stack, or of Lua's.
+  if not ok then return nil, type(result) == "table" and result.why or "it is nested too deeply" end
   if state[1] then return nil, "a here-document does not end" end
-  return tree
+  return result
 end
 
 return M
