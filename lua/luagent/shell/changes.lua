@@ -101,8 +101,10 @@ local function add_derived_writes(effects, links)
       end)
     end
     if effect.path then
-      local function derive_from_original(transfer, rest) derive(effect, effect.path, transfer.from .. rest, effect.by) end
-      each_at_or_above(by_target, resolve(effect.from, links), effect.by, derive_from_original)
+      each_at_or_above(by_target, resolve(effect.from, links), effect.by, function(transfer, rest)
+        local original = transfer.from .. rest
+        derive(effect, effect.path, original, effect.by)
+      end)
     end
     if steps_left < 0 then return false end
   end

@@ -121,10 +121,10 @@ end
 ---@type luagent.CommandHandler
 local function run_cd(walk, command)
   local argv = command.argv
-  local target = argv[2]
-  if not target and argv[1] == "cd" then target = walk.place.home end
+  local default_target = argv[1] == "cd" and walk.place.home or words.UNKNOWN
+  local target = argv[2] or default_target
   -- Options, "-", "+1" and zsh's `cd OLD NEW` lead to a folder that is not known here.
-  local is_plain = target ~= nil and not argv[3] and not target:find "^[-+]"
+  local is_plain = not argv[3] and not target:find "^[-+]"
   local path = is_plain and words.absolute(target, command.cwd)
   command.run.inert = true
   walk:add { kind = "enter", path = path, by = command.run }

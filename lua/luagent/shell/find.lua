@@ -17,14 +17,14 @@ local WRITES_FILE = tables.set "-fprint -fprint0 -fls"
 
 -- Operators, flags, tests and actions that stand alone. Of these, only -delete changes anything.
 local TAKES_NO_VALUE = tables.set [[
-  ( ) ! , -not -a -and -o -or -H -P -L -follow -depth -xdev -mount -daystart -noleaf -empty -executable -readable -writable
-  -true -false -nouser -nogroup -print -print0 -ls -prune -quit -delete --version --help]]
+  ( ) ! , -not -a -and -o -or -H -P -L -follow -depth -xdev -mount -daystart -noleaf -empty -executable -readable
+  -writable -true -false -nouser -nogroup -print -print0 -ls -prune -quit -delete --version --help]]
 
 -- Those that are followed by one value, and change nothing.
 local TAKES_VALUE = tables.set [[
-  -name -iname -path -ipath -wholename -iwholename -lname -ilname -regex -iregex -regextype -type -xtype -maxdepth -mindepth
-  -size -perm -user -group -uid -gid -links -inum -fstype -samefile -newer -anewer -cnewer -newermt -newerct -newerat
-  -mtime -ctime -atime -mmin -cmin -amin -printf]]
+  -name -iname -path -ipath -wholename -iwholename -lname -ilname -regex -iregex -regextype -type -xtype -maxdepth
+  -mindepth -size -perm -user -group -uid -gid -links -inum -fstype -samefile -newer -anewer -cnewer -newermt -newerct
+  -newerat -mtime -ctime -atime -mmin -cmin -amin -printf]]
 
 -- A command is judged once for each root. With more roots than this, it is judged once, for an unknown one.
 local MOST_ROOTS = 8

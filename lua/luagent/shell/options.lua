@@ -29,7 +29,8 @@ local M = {}
 local MAY_DO_MORE = " may do more than it shows"
 local COULD_BE_OPTION = "an argument is only known when it runs, and could be an option; write it out"
 
--- Each letter of a cluster keeps a copy of the rest of its word, so a long cluster is costly.
+-- Each letter of a cluster keeps a copy of the rest of its word, so a long cluster is costly. For a program that is not
+-- parsed strictly, the letters beyond these limits are ignored.
 local MOST_CLUSTER_BYTES = 4096
 local MOST_LENIENT_CLUSTER_BYTES = 64
 

@@ -18,18 +18,18 @@
 ---@field attached? string Options whose value, if they have one, is in the same word and is no file.
 ---@field input? string Options whose value is a file that it reads.
 ---@field output? string Options whose value is a file that it writes.
----@field in_place? string Options with which it writes its operands, keeping a copy under a suffix that may be attached.
+---@field in_place? string Options with which it writes its operands. An attached value is the suffix of a backup.
 ---@field recursive? string|true Options with which it goes into folders.
 ---@field follows? string|true Options with which it follows the links that it meets there.
 ---@field risky? string Options with which it runs something, or touches files that are not named.
----@field script_options? string If this is set, the first operand is a script, a pattern or a mode, unless one of these options gives that.
+---@field script_options? string Options that give its script, pattern or mode. With none given, its first operand does.
 ---@field language? "sed"|"awk"|"jq" The check in scripts.lua that such a script must pass.
 ---@field no_clusters? boolean Its options cannot be run together in one word.
 ---@field options_first? boolean Its options end at its first operand.
 ---@field removes? boolean It takes its operands away.
 ---@field writes_second? boolean It writes its second operand.
 ---@field may_show_operands? boolean It prints an operand that is a file, so one that is not known counts as a read.
----@field at_most? "read"|"write" It runs nothing, so an option that is not understood counts as this access to any file.
+---@field at_most? "read"|"write" It runs nothing, so an unclear option counts as this access to any file.
 ---@field at_most_wrapped? "read" The same, but only under xargs or find, which bypass the CLI's function of that name.
 ---@field metadata_only? boolean It reads names, sizes and times, and no contents.
 ---@field reads_top_level? boolean Given a folder, it reads the files that are directly in it.
@@ -154,7 +154,8 @@ define("jq", {
 })
 
 -- In the CLI's shell grep is a function that runs ugrep. To that, a digit is a depth, and a folder is searched one
--- level deep even without -r. ugrep has options that run programs; xargs and find run the system's grep, which has none.
+-- level deep even without -r. ugrep has options that run programs. xargs and find run the system's grep, which has
+-- no such options.
 define("grep, egrep, fgrep", {
   operands = "read",
   script_options = "-e -f --regexp --file",
@@ -184,8 +185,10 @@ define("rg", {
     .. " --after-context --before-context --max-columns --max-filesize --replace",
   flags = short "isSwxvFPUnNHIlcoqauL.0"
     .. "--files --hidden --no-ignore --no-heading --heading --line-number --count --json"
-    .. " --files-with-matches --ignore-case --smart-case --fixed-strings --word-regexp --only-matching --multiline --vimgrep"
-    .. " --no-filename --with-filename --count-matches --stats --pcre2 --multiline-dotall --invert-match --no-line-number"
+    .. " --files-with-matches --ignore-case --smart-case --fixed-strings"
+    .. " --word-regexp --only-matching --multiline --vimgrep"
+    .. " --no-filename --with-filename --count-matches --stats"
+    .. " --pcre2 --multiline-dotall --invert-match --no-line-number"
     .. " --files-without-match --case-sensitive --no-messages --null --text --quiet --trim --column",
   recursive = true,
   follows = "-L",
@@ -251,15 +254,13 @@ define(
 
 -- Programs whose operands may or may not be files.
 
-define(
-  "tar, zip, rsync",
-  {
-    recursive = true,
-    risky = short "IFTe"
-      .. "--to-command --use-compress-program --rsh"
-      .. " --checkpoint-action --rsh-command --info-script --unzip-command",
-  }
-)
+-- -I, -F and -e name a program to run, as the long options do. tar's -T reads names from a file, and zip's runs a test.
+define("tar, zip, rsync", {
+  recursive = true,
+  risky = short "IFTe"
+    .. "--to-command --use-compress-program --rsh"
+    .. " --checkpoint-action --rsh-command --info-script --unzip-command",
+})
 
 define("curl", { output = "-o --output -D --dump-header -c --cookie-jar" })
 

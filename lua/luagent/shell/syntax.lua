@@ -1,4 +1,6 @@
---- What both halves of the grammar (grammar.lua and nested.lua) are written with: LPeg helpers, and the making of words.
+--- The syntax tree of a command line, and the LPeg helpers with which grammar.lua and nested.lua build it.
+---
+--- A word's pattern is made here too: quoted text is escaped, and each expansion leaves a NUL byte.
 local lpeg = require "lpeg"
 
 local M = {}
@@ -26,7 +28,7 @@ local M = {}
 ---     subshell   one list
 ---     group      one list
 ---     branches   the lists and words of an `if` or a `case`
----     loop       the words of a `for` or the condition of a `while`, then the body; `variable`, `body_start`, `body_end`
+---     loop       a `for`'s words or a `while`'s condition, then the body; `variable`, `body_start`, `body_end`
 ---     redirect   `operator` and `target`, a word; nested.lua describes a here-document
 ---
 --- A subshell, a group, branches and a loop also have `redirects`.

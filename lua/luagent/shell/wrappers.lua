@@ -42,8 +42,8 @@ M.SHELLS = tables.set "sh bash dash zsh ksh"
 --- bash; builtins of zsh; wrappers and shells that are not described above; and keywords, which are seen as a
 --- program's name after `time`.
 M.OPAQUE = tables.set [[
-  alias bind compgen complete declare enable fc getopts hash history jobs let local mapfile readarray readonly shopt trap
-  shift return typeset
+  alias bind compgen complete declare enable fc getopts hash history jobs let local mapfile readarray readonly shopt
+  trap shift return typeset
   setopt emulate zmodload autoload noglob nocorrect repeat
   su runuser chroot flock watch script strace ltrace nsenter unshare taskset chrt setpriv prlimit parallel fish csh tcsh
   coproc if while until for case function { ! ]]
