@@ -239,5 +239,5 @@ end
 -- The API's page is made from all the annotations, so those above must be written first.
 write_pages()
 start("docs/reference/api.md", "API")
-add(table.concat(require "api_reference", "\n"))
+add(table.concat(dofile "tools/api_reference.lua", "\n"))
 write_pages()

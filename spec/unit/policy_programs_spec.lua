@@ -259,3 +259,16 @@ describe("what a program's own options can do:", function()
     commands(open, "deny", doubling .. '; cat "$n"')
   end)
 end)
+
+it("no option hides at the end of a long cluster, and a compressor's own suffix is not guessed", function()
+  local policy = agent.policy {
+    allow = { "Bash(chmod *)", "Bash(gzip *)", "Edit(**)", "Read(**)" },
+    deny = { "Edit(src/a.c)" },
+  }
+  for _, count in ipairs { 1, 63, 5000 } do
+    commands(policy, "deny", ("chmod -%sR 000 src"):format(("v"):rep(count)))
+    commands(policy, "allow", ("chmod -%s 000 Makefile"):format(("v"):rep(count)))
+  end
+  commands(policy, "deny", "gzip -S .c src/a\ngzip -vS.c src/a\ngzip --suf=.c src/a")
+  commands(policy, "allow", "gzip Makefile")
+end)

@@ -13,9 +13,10 @@ for mode in typecheck.named["luagent.Mode"].is:gmatch "%a+" do
   modes[names.snake(mode):upper()] = mode
 end
 
----@class luagent.permission
----@field coerce fun(value: any): luagent.Verdict? A table whose `behavior` is "allow" or "deny" as a verdict, or nil.
----@field modes table<string, luagent.Mode> Each mode under its own name, and in capitals, as in ACCEPT_EDITS.
-local M = { coerce = verdicts.coerce, modes = modes }
+local M = { coerce = verdicts.coerce }
+
+--- Each permission mode under its own name, and in capitals, as in ACCEPT_EDITS.
+---@type table<string, luagent.Mode>
+M.modes = modes
 
 return M

@@ -153,7 +153,7 @@ function Check:covers_command(effect)
   self.command_rules[effect] = rule
   rule = rule or self.blanket
   if rule then return true, rule end
-  if effect.inert then return true end
+  if effect.needs_no_rule then return true end
   return false
 end
 
@@ -163,7 +163,7 @@ end
 ---@return boolean is_covered
 function Check:covers_read_or_write(effect)
   if self:is_limited(effect) then return false end
-  return self.blanket ~= nil or not effect.implied
+  return self.blanket ~= nil or not effect.needs_path_rule
 end
 
 --- A change of folder, which no rule on files allows. Outside the root, it needs a rule for the command.
@@ -205,7 +205,7 @@ function Check:covers_shell_effect(effect)
   if effect.kind == "set" then return self:covers_assignment(effect) end
   if effect.kind == "run" then return self:covers_command(effect) end
 
-  if effect.perhaps then return true end
+  if effect.may_not_happen then return true end
   -- A rule with no star spells out the command's files too.
   local command_rule = self.command_rules[effect.by]
   if command_rule and command_rule.exact then return true end

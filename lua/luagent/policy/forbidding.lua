@@ -75,7 +75,7 @@ local function match_access(rules, call, effect, access)
   if not real then return possible(rules.path_rules[1], effect) end
 
   -- A recursive write is held against the Read rules for what is under its path only if it may show those files.
-  local with_contents = effect.recursive and (access == calls.ACCESS[effect.kind] or effect.shows)
+  local with_contents = effect.recursive and (access == calls.ACCESS[effect.kind] or effect.also_reads)
   local source = access == "Edit" and effect.from or nil
   local checks = { { path = real, with_contents = with_contents, with_copy_of = source } }
   local written = paths.normal(effect.path --[[@as string]])
@@ -104,7 +104,7 @@ local function match_file(rules, call, effect)
   if uses_contents and rules.tools[access] then return certain(rules.tools[access], effect) end
 
   if not rules.path_rules[1] then return nil end
-  local sees_only_metadata = effect.glances and effect.path and files.kind(effect.path) == "file"
+  local sees_only_metadata = effect.metadata_only and effect.path and files.kind(effect.path) == "file"
   if sees_only_metadata then return nil end
   for _, governing in ipairs(GOVERNED_BY[access]) do
     local match = match_access(rules, call, effect, governing)

@@ -98,14 +98,14 @@ local function apply_option(call, option)
   local is_input = options.is_listed(name, program.input)
   if options.is_listed(name, program.in_place) then
     call.access = "write"
-    call.how.implied = true
+    call.how.needs_path_rule = true
     call.backup_suffix = option.value
   elseif is_input or options.abbreviates(name, program.output) then
     local access = is_input and "read" or "write"
     local path = option.value or ""
-    call.sink:file(access, path, { implied = true, writes_through = true })
+    call.sink:file(access, path, { needs_path_rule = true, writes_through = true })
     -- rg and ugrep read -f=FILE as -f FILE.
-    if path:find "^=" then call.sink:file(access, path:sub(2), { implied = true }) end
+    if path:find "^=" then call.sink:file(access, path:sub(2), { needs_path_rule = true }) end
   elseif option.value and not option.takes_value then
     report_mention(call.sink, option.value)
     if program ~= NO_ENTRY and not words.is_known(option.value) then call.sink:file("read", option.value) end
@@ -225,7 +225,7 @@ local function report_operands(call)
   local sink = call.sink
   for position, operand in ipairs(call.operands) do
     if call.program.writes_second and position > 1 then
-      sink:file("write", operand, { implied = true, writes_through = true })
+      sink:file("write", operand, { needs_path_rule = true, writes_through = true })
     elseif call.access then
       report_file_operand(call, call.access, operand)
     elseif call.name == "dd" and operand:find "^of=" then
@@ -243,6 +243,8 @@ end
 ---@return string? problem Why the call cannot be judged.
 local function report_call(call)
   for _, option in ipairs(call.options) do
+    local changes_suffix = call.program.suffix and options.abbreviates(option.name, "-S --suffix")
+    if changes_suffix then return ("it is not known which file %s writes"):format(call.name) end
     apply_option(call, option)
   end
   -- To sed, a suffix with "*" or "/" in it is a template for a whole path.
@@ -274,10 +276,10 @@ local function default_how(name, program)
   return {
     recursive = program.recursive == true,
     follows = program.follows == true,
-    glances = program.metadata_only,
+    metadata_only = program.metadata_only,
     removes = program.removes,
     -- A compressor can print what it reads, with -c.
-    shows = program.suffix ~= nil,
+    also_reads = program.suffix ~= nil,
     writes_through = name == "tee",
   }
 end
@@ -297,7 +299,7 @@ return function(base_name, argv, sink)
     local worst = worst_access(program, sink)
     if not worst then return sink:unknown(("for %s, %s"):format(name, option_problem)) end
     sink:file("read", words.UNKNOWN)
-    if worst == "write" then sink:file("write", words.UNKNOWN, { implied = true }) end
+    if worst == "write" then sink:file("write", words.UNKNOWN, { needs_path_rule = true }) end
   end
 
   local problem = report_call {

@@ -90,7 +90,7 @@ local function add_derived_writes(effects, links)
     steps_left = steps_left - 1
     if seen[key] or steps_left < 0 then return end
     seen[key] = true
-    table.insert(effects, tables.merge(effect, { path = path, from = from, perhaps = true, by = by }))
+    table.insert(effects, tables.merge(effect, { path = path, from = from, may_not_happen = true, by = by }))
   end
 
   -- This loop also reaches the effects that it appends, and so follows a file through several moves.

@@ -2,7 +2,7 @@
 ---
 --- Every command gives a "run" effect. Its name then picks a handler for what else it does. A command that runs
 --- another (env, sh -c, eval, find -exec) has that one judged in turn, with itself as the `by`. Most of these are
---- marked `inert`: they need no rule, since the inner command does. Ordinary programs go to arguments.lua.
+--- marked `needs_no_rule`: they need no rule, since the inner command does. Ordinary programs go to arguments.lua.
 local Sink = require "luagent.shell.sink"
 local builtins = require "luagent.shell.builtins"
 local folder_sets = require "luagent.shell.folders"
@@ -43,7 +43,7 @@ local function is_source(command) return command.name == "source" or command.arg
 
 --- `command -v` only looks a name up.
 ---@type luagent.CommandHandler
-local function run_lookup(_, command) command.run.inert = is_system_program(command) end
+local function run_lookup(_, command) command.run.needs_no_rule = is_system_program(command) end
 
 --- `git -C FOLDER status` is judged as `git status` in that folder, so that rules for the subcommand match it.
 ---@type luagent.CommandHandler
@@ -55,7 +55,7 @@ local function run_git_with_global_option(walk, command)
     cwd = words.absolute(folder, cwd)
     walk:add { kind = "enter", path = cwd, by = command.run }
   end
-  command.run.inert = true
+  command.run.needs_no_rule = true
   M.run(walk, inner, cwd, command.run)
 end
 
@@ -66,7 +66,7 @@ local function run_wrapper(walk, command)
   if not inner then return walk:unknown(("%s has options that are not understood"):format(command.name)) end
   -- With no command, a wrapper does something of its own: env prints the environment. exec only redirects.
   local only_wraps = inner[1] ~= nil or command.name == "exec"
-  command.run.inert = is_system_program(command) and not wrapper.needs_rule and only_wraps
+  command.run.needs_no_rule = is_system_program(command) and not wrapper.needs_rule and only_wraps
   for _, assignment in ipairs(assignments or {}) do
     walk:set(assignment, inner, command.cwd)
   end
@@ -90,7 +90,7 @@ local function run_shell(walk, command)
   for i = text_index + 1, #argv do
     command.sink:file("name", argv[i])
   end
-  command.run.inert = is_system_program(command)
+  command.run.needs_no_rule = is_system_program(command)
   local outer_posix = walk.posix
   if command.name ~= "bash" and command.name ~= "zsh" then walk.posix = true end
   walk:text(argv[text_index], command.cwd, command.run)
@@ -103,7 +103,7 @@ local function run_eval(walk, command)
   if not words.is_known(text) or text:find "^%-" then
     return walk:unknown "eval would run text that is only known then"
   end
-  command.run.inert = true
+  command.run.needs_no_rule = true
   local after = walk:text(text, command.cwd, command.run)
   return after, after
 end
@@ -126,7 +126,7 @@ local function run_cd(walk, command)
   -- Options, "-", "+1" and zsh's `cd OLD NEW` lead to a folder that is not known here.
   local is_plain = not argv[3] and not target:find "^[-+]"
   local path = is_plain and words.absolute(target, command.cwd)
-  command.run.inert = true
+  command.run.needs_no_rule = true
   walk:add { kind = "enter", path = path, by = command.run }
 
   local unchanged = { [command.cwd] = true }
@@ -144,7 +144,7 @@ local function refuse_opaque(walk, command) walk:unknown(("%s can be made to run
 --- A builtin that needs no rule, though the variables that it sets may.
 ---@type luagent.CommandHandler
 local function run_builtin(walk, command)
-  command.run.inert = true
+  command.run.needs_no_rule = true
   for _, assignment in ipairs(builtins.assignments(command.argv)) do
     walk:set(assignment, nil, command.cwd)
   end
@@ -153,7 +153,7 @@ end
 ---@type luagent.CommandHandler
 local function run_program(walk, command)
   -- cat with no argument only passes its input on, as in `cat <<END`.
-  command.run.inert = command.argv[1] == "cat" and not command.argv[2]
+  command.run.needs_no_rule = command.argv[1] == "cat" and not command.argv[2]
   -- A sourced file may set any variable.
   if is_source(command) and next(walk.bound) then walk.rebound = true end
   report_arguments(command.name, command.argv, command.sink)

@@ -67,7 +67,7 @@ local function report_redirect(sink, operator, name)
     if sink:is_folder(name) then sink:unknown "it reads from a folder" end
     sink:file("read", name)
   end
-  if operator:find ">" then sink:file("write", name, { implied = true, writes_through = true }) end
+  if operator:find ">" then sink:file("write", name, { needs_path_rule = true, writes_through = true }) end
 end
 
 ---@param walk luagent.ShellWalk

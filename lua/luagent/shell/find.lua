@@ -171,13 +171,13 @@ return function(argv, sink, found)
   for _, root in ipairs(roots) do
     sink:file("read", root)
     if given["-delete"] then
-      sink:file("write", root, { recursive = true, implied = true, removes = true, wanted = wanted })
+      sink:file("write", root, { recursive = true, needs_path_rule = true, removes = true, wanted = wanted })
     end
   end
 
   local commands = {}
   for _, step in ipairs(steps) do
-    if WRITES_FILE[step.name] then sink:file("write", step.value, { implied = true, writes_through = true }) end
+    if WRITES_FILE[step.name] then sink:file("write", step.value, { needs_path_rule = true, writes_through = true }) end
     if step.command then
       -- -execdir and -okdir run the command in the folder of each file.
       local changes_folder = step.name:find "dir$" ~= nil

@@ -56,7 +56,7 @@ local function add_matching_entries(search, folder, segment, name_pattern, out)
   local takes_hidden = segment:sub(1, 1) == "."
   -- In dash, and in bash before 5.2, .* matches ".." too.
   if takes_hidden and (".."):find(name_pattern) then table.insert(out, folder .. "..") end
-  for name in files.entries(search.base .. folder, true) do
+  for name in files.readable_entries(search.base .. folder) do
     place.entries_read = place.entries_read + 1
     if place.entries_read > MOST_ENTRIES then return false end
     local is_visible = takes_hidden or name:sub(1, 1) ~= "."

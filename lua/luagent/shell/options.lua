@@ -29,10 +29,8 @@ local M = {}
 local MAY_DO_MORE = " may do more than it shows"
 local COULD_BE_OPTION = "an argument is only known when it runs, and could be an option; write it out"
 
--- Each letter of a cluster keeps a copy of the rest of its word, so a long cluster is costly. For a program that is not
--- parsed strictly, the letters beyond these limits are ignored.
+-- A program that is parsed strictly may have no longer cluster of short options.
 local MOST_CLUSTER_BYTES = 4096
-local MOST_LENIENT_CLUSTER_BYTES = 64
 
 ---@type table<string, table<string, true>>
 local sets_by_list = {}
@@ -129,15 +127,20 @@ end
 ---@param parser luagent.OptionParser
 ---@param word string
 local function add_cluster(parser, word)
-  if #word > MOST_CLUSTER_BYTES then
-    if parser.strict then parser.problem = "an option is too long" end
+  if parser.strict and #word > MOST_CLUSTER_BYTES then
+    parser.problem = "an option is too long"
     return
   end
-  local last = parser.strict and #word or math.min(#word, MOST_LENIENT_CLUSTER_BYTES)
-  for i = 2, last do
-    local rest = i < #word and word:sub(i + 1) or nil
-    local option = add_option(parser, "-" .. word:sub(i, i), rest)
-    if option.takes_value or is_listed(option.name, parser.program.in_place) then return end
+  -- A letter that is repeated says nothing new. Skipping it keeps a very long cluster cheap, and hides no later letter.
+  local is_seen = {}
+  for i = 2, #word do
+    local letter = word:sub(i, i)
+    if parser.strict or not is_seen[letter] then
+      is_seen[letter] = true
+      local rest = i < #word and word:sub(i + 1) or nil
+      local option = add_option(parser, "-" .. letter, rest)
+      if option.takes_value or is_listed(option.name, parser.program.in_place) then return end
+    end
   end
 end
 

@@ -67,7 +67,7 @@ local function widen_to_search_root(sink, found, how)
     widened.wanted = nil
   else
     widened.wanted = found.wanted
-    widened.shows = true
+    widened.also_reads = true
   end
   if found.may_be_link == nil then found.may_be_link = sink:holds_link(found.root, found.wanted) end
   return found.may_be_link and words.UNKNOWN or found.root, widened

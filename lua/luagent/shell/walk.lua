@@ -23,20 +23,20 @@ local variables = lazy "luagent.shell.variables"
 ---@class luagent.Effect
 ---@field kind "run"|"set"|"read"|"write"|"name"|"enter"|"unknown"
 ---@field argv? string[] What is run; for "set", the assignment and the command that it is for.
----@field inert? boolean The command needs no rule, though one may forbid it.
+---@field needs_no_rule? boolean The command needs no rule, though one may forbid it.
 ---@field by? luagent.Effect The command that does this.
 ---@field position? integer See luagent.ShellPlace.
 ---@field depth? integer How many wrappers a command is inside.
 ---@field path? string|false Absolute; false if it is not known.
 ---@field recursive? boolean It applies to what is under the path too.
----@field implied? boolean A write that allowing the program does not allow: a redirect, or an option's.
----@field perhaps? boolean A write that may not happen, and so needs no rule, though one may forbid it.
+---@field needs_path_rule? boolean A write that allowing the program does not allow: a redirect, or an option's.
+---@field may_not_happen? boolean A write that may not happen, and so needs no rule, though one may forbid it.
 ---@field makes_links? boolean It may put links at or under the path.
 ---@field writes_through? boolean It opens what is at the path and writes into it, and does not replace it.
 ---@field removes? boolean It may take away what is at the path.
----@field shows? boolean A write that reads the files too, and may show them.
+---@field also_reads? boolean A write that reads the files too, and may show them.
 ---@field follows? boolean It would follow links under the path, where there are none now.
----@field glances? boolean It reads names, sizes and times, and no contents.
+---@field metadata_only? boolean It reads names, sizes and times, and no contents.
 ---@field from? string The file or folder whose contents it puts at the path.
 ---@field wanted? luagent.Wanted What the recursion takes.
 ---@field why? string Words that complete "the command cannot be judged, as".

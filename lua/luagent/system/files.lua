@@ -192,18 +192,11 @@ function M.lock(path)
   file:close()
 end
 
---- Iterates over a folder: `for name, kind in files.entries(path)`. A folder that does not exist has no entries.
---- Raises `io` if it cannot be read.
----@param path string
----@param lenient? boolean Give no entries, and no error, if it cannot be read.
----@return fun(): string?, string? iterator Gives each name and its kind, such as "file", "directory" or "link".
-function M.entries(path, lenient)
-  local scan, problem, code = uv.fs_scandir(path)
-  local is_missing = code == "ENOENT" or code == "ENOTDIR"
-  if is_missing or (lenient and not scan) then
-    return function() end
-  end
-  M.must(scan, problem)
+local function no_entries() end
+
+---@param scan userdata
+---@return fun(): string?, string?
+local function entries_of(scan)
   -- Read to the end at once: libuv leaks the rest of a scan that is abandoned.
   local names = {}
   local kinds = {}
@@ -216,6 +209,25 @@ function M.entries(path, lenient)
     index = index + 1
     return names[index], kinds[index]
   end
+end
+
+--- Iterates over a folder: `for name, kind in files.entries(path)`. A folder that does not exist has no entries.
+--- Raises `io` if it cannot be read.
+---@param path string
+---@return fun(): string?, string? iterator Gives each name and its kind, such as "file", "directory" or "link".
+function M.entries(path)
+  local scan, problem, code = uv.fs_scandir(path)
+  local is_missing = code == "ENOENT" or code == "ENOTDIR"
+  if is_missing then return no_entries end
+  return entries_of(M.must(scan, problem))
+end
+
+--- Like `entries`, but a folder that cannot be read has none.
+---@param path string
+---@return fun(): string?, string?
+function M.readable_entries(path)
+  local scan = uv.fs_scandir(path)
+  return scan and entries_of(scan) or no_entries
 end
 
 --- Removes a file, or a folder with all that is in it, if it is there. A link is removed, and not followed. Raises

@@ -172,7 +172,7 @@ function Set:search(folder, options)
   local source = options.from or folder
   local queue = { { subpath = "", states = top_states } }
   for _, visit in ipairs(queue) do
-    for name, kind in files.entries(source .. visit.subpath, true) do
+    for name, kind in files.readable_entries(source .. visit.subpath) do
       budget.left = budget.left - 1
       local counts, is_pruned = apply_filter(options.wanted, name, kind)
       local may_enter = kind == "directory" and not is_pruned
@@ -198,7 +198,7 @@ function Set:find_under(folder)
   local budget = paths.budget()
   local queue = { { path = folder, states = self:states(folder) } }
   for _, visit in ipairs(queue) do
-    for name, kind in files.entries(visit.path, true) do
+    for name, kind in files.readable_entries(visit.path) do
       budget.left = budget.left - 1
       if budget.left < 0 then return nil end
       local path = visit.path .. "/" .. name

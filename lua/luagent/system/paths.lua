@@ -110,7 +110,7 @@ function M.holds_link(path, budget, wanted)
   if budget.left < 0 then return true end
   local queue = { path }
   for _, folder in ipairs(queue) do
-    for name, kind in files.entries(folder, true) do
+    for name, kind in files.readable_entries(folder) do
       budget.left = budget.left - 1
       if counts_as_link(name, kind, wanted) or budget.left < 0 then return true end
       if kind == "directory" then table.insert(queue, folder .. "/" .. name) end

@@ -61,7 +61,7 @@ function M.others(top)
     if other and other ~= top then table.insert(found, other) end
   end
   add(shared_git)
-  for name in files.entries(shared_git .. "/worktrees", true) do
+  for name in files.readable_entries(shared_git .. "/worktrees") do
     add(path_in(("%s/worktrees/%s/gitdir"):format(shared_git, name)))
   end
   return found
