@@ -110,7 +110,8 @@ for page in agent.exec({ "sh", "-c", "grep -l '^```' README.md docs/*.md" }).std
     local p = project(function(request) return table.remove(replies, 1) or model(request) end, FILES)
     local redis <close> = text:find "redis://" and require "spec.support.redis"(h.folder(), h.free_port()) or nil
     local _ <close> = redis and p:start { "worker", "--queue", redis.url, "--jobs", "1" }
-    local env = p:env { PATH = h.build .. ":" .. os.getenv "PATH", LIB = h.build .. "/lib", INCLUDE = h.build .. "/include" }
+    local env =
+      p:env { PATH = h.build .. ":" .. os.getenv "PATH", LIB = h.build .. "/lib", INCLUDE = h.build .. "/include" }
     for _, snippet in ipairs(snippets_of(text)) do
       local code = snippet.code:gsub("redis://[%w./]+", function() return redis and redis.url end)
       snippet.code = code
@@ -125,7 +126,7 @@ for page in agent.exec({ "sh", "-c", "grep -l '^```' README.md docs/*.md" }).std
 end
 
 it("the README shows what the demo prints", function()
-  local ran = h.program({ "--mock", h.root .. "/examples/demo.model.lua", h.root .. "/examples/demo.lua" })
+  local ran = h.program { "--mock", h.root .. "/examples/demo.model.lua", h.root .. "/examples/demo.lua" }
   h.contains(h.read "README.md", "```text\n" .. ran.stdout:gsub(" +\n", "\n") .. "```")
 end)
 
@@ -152,7 +153,8 @@ it("each link in the docs leads somewhere", function()
 end)
 
 describe("the API reference", function()
-  local modules = { agent = agent, ui = require "luagent.ui", testing = require "luagent.testing", mock = require "luagent.mock" }
+  local modules =
+    { agent = agent, ui = require "luagent.ui", testing = require "luagent.testing", mock = require "luagent.mock" }
   local documented = {}
   for name in h.read("docs/reference/api.md"):gmatch "\n### `([%w_.]+)" do
     documented[name] = true
@@ -177,7 +179,8 @@ describe("the API reference", function()
   end)
 
   it("has each name that a bundled script or an example uses", function()
-    local PREFIXES = { agent = "agent", ui = "ui", files = "agent.files", project = "agent.project", S = "agent.schema" }
+    local PREFIXES =
+      { agent = "agent", ui = "ui", files = "agent.files", project = "agent.project", S = "agent.schema" }
     for path in agent.exec({ "find", "scripts", "examples", "-name", "*.lua" }).stdout:gmatch "[^\n]+" do
       local code = h.read(path):gsub("%-%-[^\n]*", ""):gsub('"[^"\n]*"', '""')
       for variable, members in code:gmatch "[^%w_.:/](%a+)(%.[%w_.]*[%w_])" do

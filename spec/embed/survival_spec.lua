@@ -144,3 +144,8 @@ it("a pool whose CLIs are killed at random ends each job once, and leaves nothin
     "-"
   )
 end)
+
+it(
+  "the private heap keeps every block whole",
+  function() assert.equal("whole\n", agent.exec({ h.build .. "/spec/native/heap" }, { merge_stderr = true }).stdout) end
+)

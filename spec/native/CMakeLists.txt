@@ -6,6 +6,7 @@ function(luagent_add_check name)
 endfunction()
 
 luagent_add_check(api)
+luagent_add_check(heap)
 luagent_add_check(soak)
 luagent_add_check(starve LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 if(LUAGENT_SANITIZE MATCHES fuzzer)

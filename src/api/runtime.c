@@ -184,6 +184,19 @@ static void destroy(luagent *runtime) {
   free(runtime);
 }
 
+#ifdef LUAGENT_SANITIZED
+/* A sanitizer must see each of Lua's blocks by itself. spec/native/heap.c puts the private heap under one. */
+static void *resize_block(void *heap, void *block, size_t old_size, size_t size) {
+  (void)heap;
+  (void)old_size;
+  if (size) return realloc(block, size);
+  free(block);
+  return NULL;
+}
+#else
+#define resize_block heap_resize
+#endif
+
 luagent *luagent_new(void) {
   platform_reserve_stdio();
   luagent *runtime = calloc(1, sizeof *runtime);
@@ -194,7 +207,7 @@ luagent *luagent_new(void) {
   publish_lua_symbols();
   runtime->runnable = true;
   if (!uv_async_init(&runtime->loop, &runtime->doorbell, NULL))
-    runtime->L = lua_newstate(heap_resize, &runtime->heap);
+    runtime->L = lua_newstate(resize_block, &runtime->heap);
   if (runtime->L && protect(runtime, open_state, NULL) == LUAGENT_OK) return runtime;
   destroy(runtime);
   return NULL;

@@ -1,5 +1,6 @@
 #include "base/heap.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,12 +9,9 @@ enum {
   SLAB_SIZE = 128 << 10
 };
 
-/* A sanitizer must see each block by itself. */
-#if defined(LUAGENT_SANITIZED)
-#define IS_SMALL(size) 0
-#else
-#define IS_SMALL(size) ((size) <= HEAP_LARGEST)
-#endif
+static bool is_small(size_t size) {
+  return size <= HEAP_LARGEST;
+}
 
 static size_t class_of(size_t size) {
   return (size + HEAP_STEP - 1) / HEAP_STEP;
@@ -40,7 +38,7 @@ static void *take(struct heap *h, size_t class) {
 }
 
 static void give_back(struct heap *h, void *block, size_t size) {
-  if (IS_SMALL(size)) {
+  if (is_small(size)) {
     *(void **)block = h->spare[class_of(size)];
     h->spare[class_of(size)] = block;
   } else {
@@ -53,8 +51,8 @@ void *heap_resize(void *heap, void *block, size_t old_size, size_t size) {
     if (block) give_back(heap, block, old_size);
     return NULL;
   }
-  if (block && !IS_SMALL(old_size) && !IS_SMALL(size)) return realloc(block, size);
-  void *moved = IS_SMALL(size) ? take(heap, class_of(size)) : malloc(size);
+  if (block && !is_small(old_size) && !is_small(size)) return realloc(block, size);
+  void *moved = is_small(size) ? take(heap, class_of(size)) : malloc(size);
   if (moved && block) {
     memcpy(moved, block, old_size < size ? old_size : size);
     give_back(heap, block, old_size);

@@ -55,7 +55,9 @@ return function(call)
     -- The text of a symbolic link is relative to the folder that the link is in.
     if links_symbolically and not source:find "^/" then source = (target:match "^.*/" or "") .. source end
     report_transfer(call, source, target)
-    if not lands_inside then sink:file("write", inside, { may_not_happen = true, from = not links and source or nil }) end
+    if not lands_inside then
+      sink:file("write", inside, { may_not_happen = true, from = not links and source or nil })
+    end
     if copies_through_links(call, source, target) then sink:file("write", words.UNKNOWN) end
   end
 end
