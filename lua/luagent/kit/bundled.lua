@@ -3,7 +3,6 @@ local args = require "luagent.kit.args"
 local core = require "luagent.core"
 local errors = require "luagent.base.errors"
 local lazy = require "luagent.base.lazy"
-local tables = require "luagent.base.tables"
 local uv = require "luv"
 
 local argparse = lazy "argparse"
@@ -28,19 +27,36 @@ local FORMS = {
   "luagent [OPTION]... -e CODE [ARG]...",
 }
 
----@return string[]
+local ENVIRONMENT = {
+  { "LUAGENT_CLI", "The Claude Code CLI, if it is not claude on PATH." },
+  { "LUAGENT_LOG", "debug, info, warn, error or off." },
+  { "LUAGENT_MOCK_HOME", "A home folder that --mock keeps between runs." },
+  { "LUAGENT_REDIS_PASSWORD", "The password, if a Redis URL has none." },
+  { "NO_COLOR", "Turns colour off." },
+}
+
+local ROFF_ESCAPES = { ["\\"] = "\\e", ["-"] = "\\-" }
+
+--- The names of the bundled scripts.
+---@return string[] names
 function M.names()
-  return tables.map(core.file(), function(path) return path:match "^scripts/([%w-]+)%.lua$" end)
+  local names = {}
+  for _, path in ipairs(core.file()) do
+    local name = path:match "^scripts/([%w-]+)%.lua$"
+    if name then table.insert(names, name) end
+  end
+  return names
 end
 
----@param name string
----@return string?
+--- The Lua source of a bundled script.
+---@param name string One of `names()`.
+---@return string? source Nil if there is no such script.
 function M.source(name) return core.file(("scripts/%s.lua"):format(name)) end
 
 --- The arguments that a bundled script declares. The script is not run: its declaration is a table that uses nothing
 --- but `agent.bundled` and the script's one-line constants, and is read from the source alone.
 ---@param name string One of `names()`.
----@return luagent.ArgsSpec
+---@return luagent.ArgsSpec spec What the script gives to `agent.args.parse`.
 function M.spec(name)
   local before, declaration = (M.source(name) or ""):match "^(.-)agent%.args%.parse (%b{})"
   if not declaration then errors.raise("options", "there is no bundled script %s", name) end
@@ -49,16 +65,18 @@ function M.spec(name)
     table.insert(lines, constant)
   end
   table.insert(lines, "return " .. declaration)
-  return assert(load(table.concat(lines, "\n"), "=" .. name, "t", { agent = { bundled = M } }))()
+  local evaluate = assert(load(table.concat(lines, "\n"), "=" .. name, "t", { agent = { bundled = M } }))
+  return evaluate()
 end
 
 --- The folder of the annotations, for an editor: beside the program in a build, or where they were installed.
----@return string?
+---@return string? folder Nil if it is in neither place.
 function M.annotations()
   local folder = uv.exepath():match "^(.*)/"
   return uv.fs_realpath(folder .. "/share/luagent/lua") or uv.fs_realpath(folder .. "/../share/luagent/lua")
 end
 
+--- The text of `luagent --help`.
 ---@return string
 function M.usage()
   local lines = { "Usage: " .. table.concat(FORMS, "\n       "), "", PROGRAM.summary, "", "Options:" }
@@ -72,8 +90,9 @@ function M.usage()
   return table.concat(lines, "\n") .. "\n"
 end
 
+--- A script that makes a shell complete luagent's command line.
 ---@param shell "bash"|"zsh"|"fish"
----@return string
+---@return string script For that shell to source.
 function M.completion(shell)
   local parser = args.declare(argparse "luagent", PROGRAM)
   for _, name in ipairs(M.names()) do
@@ -82,7 +101,29 @@ function M.completion(shell)
   return parser[("get_%s_complete"):format(shell)](parser)
 end
 
----@return string roff
+--- Adds a roff request to a manual page, and escaped text after it.
+---@param lines string[]
+---@param request string
+---@param content string
+local function add_text(lines, request, content)
+  local escaped = content:gsub("[\\-]", ROFF_ESCAPES)
+  table.insert(lines, request .. "\n\\&" .. escaped)
+end
+
+--- Adds a tagged paragraph to a manual page for each argument.
+---@param lines string[]
+---@param arguments luagent.ArgSpec[]
+local function add_entries(lines, arguments)
+  for _, argument in ipairs(arguments) do
+    local name = argument[1]
+    local is_positional = name:find "^%l"
+    add_text(lines, ".TP\n.B", is_positional and name:upper() or name)
+    add_text(lines, ".br", args.help(argument))
+  end
+end
+
+--- The manual page of luagent and its bundled scripts.
+---@return string roff For `man`.
 function M.manual()
   local lines = {
     ('.TH LUAGENT 1 "" "luagent %s"'):format(core.version),
@@ -90,36 +131,23 @@ function M.manual()
     "luagent \\- run Claude agents that are written in Lua",
     ".SH SYNOPSIS",
   }
-  local function add(request, content)
-    lines[#lines + 1] = request .. "\n\\&" .. content:gsub("[\\-]", { ["\\"] = "\\e", ["-"] = "\\-" })
-  end
-  local function entries(list)
-    for _, each in ipairs(list) do
-      add(".TP\n.B", each[1]:find "^%l" and each[1]:upper() or each[1])
-      add(".br", args.help(each))
-    end
-  end
   for _, form in ipairs(FORMS) do
-    add(".br", form)
+    add_text(lines, ".br", form)
   end
-  add(".SH DESCRIPTION", PROGRAM.summary .. " Answers go to stdout; progress and logs go to stderr.")
-  lines[#lines + 1] = ".SH OPTIONS"
-  entries(PROGRAM)
-  lines[#lines + 1] = ".SH BUNDLED SCRIPTS"
+  add_text(lines, ".SH DESCRIPTION", PROGRAM.summary .. " Answers go to stdout; progress and logs go to stderr.")
+  table.insert(lines, ".SH OPTIONS")
+  add_entries(lines, PROGRAM)
+  table.insert(lines, ".SH BUNDLED SCRIPTS")
   for _, name in ipairs(M.names()) do
     local spec = M.spec(name)
-    add(".SS luagent " .. name, spec.summary .. (spec.details and " " .. spec.details or ""))
-    entries(args.list(spec))
+    local description = spec.summary
+    if spec.details then description = description .. " " .. spec.details end
+    add_text(lines, ".SS luagent " .. name, description)
+    add_entries(lines, args.list(spec))
   end
-  lines[#lines + 1] = ".SH ENVIRONMENT"
-  entries {
-    { "LUAGENT_CLI", "The Claude Code CLI, if it is not claude on PATH." },
-    { "LUAGENT_LOG", "debug, info, warn, error or off." },
-    { "LUAGENT_MOCK_HOME", "A home folder that --mock keeps between runs." },
-    { "LUAGENT_REDIS_PASSWORD", "The password, if a Redis URL has none." },
-    { "NO_COLOR", "Turns colour off." },
-  }
-  add(".SH EXIT STATUS", "0 done, 1 failed, 2 usage, 130 interrupted.")
+  table.insert(lines, ".SH ENVIRONMENT")
+  add_entries(lines, ENVIRONMENT)
+  add_text(lines, ".SH EXIT STATUS", "0 done, 1 failed, 2 usage, 130 interrupted.")
   return table.concat(lines, "\n") .. "\n"
 end
 

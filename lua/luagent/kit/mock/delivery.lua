@@ -13,13 +13,13 @@ local OVERLOADED = 529
 
 --- One HTTP exchange of the server's.
 ---@class luagent.MockExchange
----@field respond fun(status: integer, headers: table<string, string>, body?: string) With no body, `send` gives it.
+---@field respond fun(status: integer, headers: table<string, string>, body?: string) Without a body, `send` follows.
 ---@field send fun(bytes: string)
 ---@field finish fun(how: "clean"|"reset")
 
 ---@param event table
 ---@return string
-local function server_sent(event) return ("event: %s\ndata: "):format(event.type) .. json.encode(event) .. "\n\n" end
+local function encode_event(event) return ("event: %s\ndata: "):format(event.type) .. json.encode(event) .. "\n\n" end
 
 --- How many events come before a fault.
 ---@param events table[]
@@ -33,12 +33,12 @@ local function count_before(events, after)
   error(("the fault comes after %s, and the reply has no such event"):format(after), 0)
 end
 
---- Sends the bytes before a fault, and then acts it out.
+--- Sends the bytes that come before a fault, and then causes the fault.
 ---@param exchange luagent.MockExchange
 ---@param fault luagent.MockFault
 ---@param before string
 ---@param rest string
-local function break_off(exchange, fault, before, rest)
+local function send_with_fault(exchange, fault, before, rest)
   exchange.send(before)
   if fault.kind == "stall" then
     task.sleep(fault.seconds or math.huge)
@@ -47,7 +47,7 @@ local function break_off(exchange, fault, before, rest)
     task.sleep(READ_SECONDS)
     return exchange.finish "reset"
   elseif fault.kind == "error" then
-    exchange.send(server_sent(replies.error(fault.status or OVERLOADED)))
+    exchange.send(encode_event(replies.error(fault.status or OVERLOADED)))
   end
   exchange.finish "clean"
 end
@@ -58,11 +58,11 @@ end
 local function send_stream(exchange, reply, model)
   local headers = tables.merge({ ["content-type"] = "text/event-stream" }, reply.headers)
   local events = replies.events(reply, model)
-  local lines = tables.map(events, server_sent)
+  local lines = tables.map(events, encode_event)
   if not reply.fault then return exchange.respond(200, headers, table.concat(lines)) end
   local count = count_before(events, reply.fault.after)
   exchange.respond(200, headers)
-  break_off(exchange, reply.fault, table.concat(lines, "", 1, count), table.concat(lines, "", count + 1))
+  send_with_fault(exchange, reply.fault, table.concat(lines, "", 1, count), table.concat(lines, "", count + 1))
 end
 
 ---@param exchange luagent.MockExchange
@@ -83,7 +83,8 @@ function M.send(exchange, reply, request)
   if fault.kind == "error" then return send_json(status, replies.error(status)) end
   local body = json.encode(message)
   exchange.respond(200, headers)
-  break_off(exchange, fault, body:sub(1, #body // 2), body:sub(#body // 2 + 1))
+  local half = #body // 2
+  send_with_fault(exchange, fault, body:sub(1, half), body:sub(half + 1))
 end
 
 return M

@@ -1,4 +1,4 @@
---- The requests that the Messages API refuses with a 400, and so the scripted model too.
+--- Finds the requests that the Messages API refuses with a 400, so that the scripted model refuses them too.
 local api_rules = require "luagent.claude.api_rules"
 local json = require "luagent.base.json"
 local lazy = require "luagent.base.lazy"
@@ -9,6 +9,20 @@ local M = {}
 
 local MOST_CACHE_MARKS = 4
 
+--- Whether a schema has a tuple in the form that came before JSON Schema 2020-12: a list under `items`.
+---@param schema table
+---@return boolean
+local function has_old_tuple(schema)
+  -- The search of the text spares most schemas the walk.
+  if not json.encode(schema):find('"items":[', 1, true) then return false end
+  local found = false
+  local function visit(part)
+    if json.type(part.items) == "array" then found = true end
+  end
+  pcall(normalize, schema, "schema", visit)
+  return found
+end
+
 ---@param schema any
 ---@return string? problem
 local function schema_problem(schema)
@@ -16,12 +30,7 @@ local function schema_problem(schema)
   for _, keyword in ipairs(api_rules.COMBINATORS) do
     if schema[keyword] then return ("its schema cannot have %s at the top level"):format(keyword) end
   end
-  if json.encode(schema):find('"items":[', 1, true) then
-    local has_tuple = false
-    local function look(part) has_tuple = has_tuple or json.type(part.items) == "array" end
-    pcall(normalize, schema, "schema", look)
-    if has_tuple then return "its schema is not JSON Schema 2020-12, where a tuple has prefixItems" end
-  end
+  if has_old_tuple(schema) then return "its schema is not JSON Schema 2020-12, where a tuple has prefixItems" end
   return api_rules.property_name_problem(schema)
 end
 

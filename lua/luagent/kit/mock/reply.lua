@@ -6,7 +6,10 @@ local typecheck = require "luagent.base.typecheck"
 
 local M = {}
 
-typecheck.named["luagent.MockCall"] = { fields = { tool = "string", input = "table?" } }
+typecheck.record("luagent.MockCall", {
+  { "tool", "string", "The name of the tool to call." },
+  { "input", "table?", "The tool's input; empty by default." },
+})
 typecheck.named["luagent.MockText"] = { is = "string|string[]" }
 typecheck.named["luagent.MockEvent"] = {
   is = "'message_start'|'content_block_start'|'content_block_delta'|'content_block_stop'|'message_delta'",
@@ -41,6 +44,7 @@ local REPLY = typecheck.record("luagent.MockReply", {
   { "fault", "luagent.MockFault?", "What goes wrong while it is sent." },
 })
 
+--- Raises if a reply is wrong. Returns it as a table.
 ---@param reply any
 ---@return luagent.MockReply
 function M.check(reply)
@@ -49,7 +53,7 @@ function M.check(reply)
   return typecheck.settings(reply, REPLY.fields, "a scripted reply")
 end
 
-local error_types = {
+local ERROR_TYPES = {
   [400] = "invalid_request_error",
   [401] = "authentication_error",
   [402] = "billing_error",
@@ -67,7 +71,7 @@ local error_types = {
 function M.error(status, message)
   return {
     type = "error",
-    error = { type = error_types[status] or "api_error", message = message or "A scripted error" },
+    error = { type = ERROR_TYPES[status] or "api_error", message = message or "A scripted error" },
   }
 end
 
@@ -115,13 +119,17 @@ end
 ---@param reply luagent.MockReply
 ---@return luagent.MockBlock[]
 local function blocks_of(reply)
-  local texts = tables.join({ reply.text }, reply.texts)
-  local calls = tables.join({ reply.tool and reply }, reply.tools)
-  return tables.join(
-    tables.map({ reply.thinking }, thinking_block),
-    tables.map(texts, text_block),
-    tables.map(calls, tool_block)
-  )
+  local blocks = {}
+  if reply.thinking then table.insert(blocks, thinking_block(reply.thinking)) end
+  if reply.text then table.insert(blocks, text_block(reply.text)) end
+  for _, text in ipairs(reply.texts or {}) do
+    table.insert(blocks, text_block(text))
+  end
+  if reply.tool then table.insert(blocks, tool_block { tool = reply.tool, input = reply.input }) end
+  for _, call in ipairs(reply.tools or {}) do
+    table.insert(blocks, tool_block(call))
+  end
+  return blocks
 end
 
 ---@param reply luagent.MockReply

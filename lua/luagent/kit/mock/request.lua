@@ -2,19 +2,19 @@
 local blocks = require("luagent.kit.mock.refusals").blocks
 local json = require "luagent.base.json"
 local probe = require "luagent.claude.probe"
-local tables = require "luagent.base.tables"
 
+--- What the CLI asked a scripted model.
 ---@class luagent.MockRequest
----@field kind "main"|"subagent"|"title"|"compact"|"check"|"probe"|"count_tokens"|"other"
+---@field kind "main"|"subagent"|"title"|"compact"|"check"|"probe"|"count_tokens"|"other" Who asks, or for what.
 ---@field prompt string The latest text that the user wrote.
 ---@field tool_results { id: string, text: string, is_error: boolean }[] Those that came since the model last spoke.
 ---@field step integer 1 for the first call since that prompt, 2 after the first tool results, and so on.
----@field system string
+---@field system string The text of the system prompt.
 ---@field tools table<string, table> The tools on offer, by name.
----@field model string
----@field session_id? string
----@field agent_id? string
----@field body table
+---@field model string The model that was asked for.
+---@field session_id? string The conversation that it belongs to.
+---@field agent_id? string The subagent that asks, if one does.
+---@field body table The decoded body.
 ---@field raw string The body as it was sent.
 ---@field headers table<string, string> With names in lower case.
 ---@field refusal? string Why the API would refuse it. Then it got a 400, and no reply of the script's.
@@ -22,9 +22,14 @@ local tables = require "luagent.base.tables"
 ---@param content any
 ---@return string
 local function text_of(content)
-  return table.concat(tables.map(blocks(content), function(block) return block.text end), "\n")
+  local texts = {}
+  for _, block in ipairs(blocks(content)) do
+    if block.text ~= nil then table.insert(texts, block.text) end
+  end
+  return table.concat(texts, "\n")
 end
 
+--- The CLI does not label its own requests, so they are recognised by their wording.
 ---@param request luagent.MockRequest
 ---@param path string
 ---@return string
@@ -38,34 +43,54 @@ local function kind_of(request, path)
   return request.agent_id and "subagent" or "main"
 end
 
----@param exchange table From the HTTP server.
+--- Notes the prompt and the tool results of a user message, without the reminders that the CLI adds.
+---@param request luagent.MockRequest
+---@param message table
+local function read_user_message(request, message)
+  for _, block in ipairs(blocks(message.content)) do
+    if block.type == "tool_result" then
+      local text = text_of(block.content):gsub("\n+<system%-reminder>.*</system%-reminder>%s*$", "")
+      table.insert(request.tool_results, { id = block.tool_use_id, text = text, is_error = block.is_error == true })
+    elseif block.type == "text" and not block.text:find "^<system%-reminder>" then
+      request.prompt = block.text
+      request.step = 1
+    end
+  end
+end
+
+---@param incoming table A request, from the HTTP server.
 ---@return luagent.MockRequest
-return function(exchange)
-  local body, headers = json.decode(exchange.body), {}
-  for name, value in pairs(exchange.headers) do
+return function(incoming)
+  local body = json.decode(incoming.body)
+  local headers = {}
+  for name, value in pairs(incoming.headers) do
     headers[name:lower()] = value
   end
   ---@type any
-  local request =
-    { body = body, raw = exchange.body, headers = headers, model = body.model, system = text_of(body.system) }
-  request.session_id, request.agent_id = headers["x-claude-code-session-id"], headers["x-claude-code-agent-id"]
-  request.prompt, request.step, request.tools, request.tool_results = "", 1, {}, {}
+  local request = {
+    body = body,
+    raw = incoming.body,
+    headers = headers,
+    model = body.model,
+    system = text_of(body.system),
+    session_id = headers["x-claude-code-session-id"],
+    agent_id = headers["x-claude-code-agent-id"],
+    prompt = "",
+    step = 1,
+    tools = {},
+    tool_results = {},
+  }
   for _, tool in ipairs(body.tools or {}) do
     request.tools[tool.name] = tool
   end
   for _, message in ipairs(body.messages or {}) do
     if message.role == "assistant" then
-      request.step, request.tool_results = request.step + 1, {}
-    end
-    for _, block in ipairs(message.role == "user" and blocks(message.content) or {}) do
-      if block.type == "tool_result" then
-        local text = text_of(block.content):gsub("\n+<system%-reminder>.*</system%-reminder>%s*$", "")
-        table.insert(request.tool_results, { id = block.tool_use_id, text = text, is_error = block.is_error == true })
-      elseif block.type == "text" and not block.text:find "^<system%-reminder>" then
-        request.prompt, request.step = block.text, 1
-      end
+      request.step = request.step + 1
+      request.tool_results = {}
+    elseif message.role == "user" then
+      read_user_message(request, message)
     end
   end
-  request.kind = kind_of(request, exchange.path)
+  request.kind = kind_of(request, incoming.path)
   return request
 end

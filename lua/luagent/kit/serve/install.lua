@@ -15,9 +15,10 @@ local text = require "luagent.base.text"
 local typecheck = require "luagent.base.typecheck"
 local uv = require "luv"
 
+local builtin = lazy "luagent.claude.tools"
+local cli_settings = lazy "luagent.options.settings"
 local policies = lazy "luagent.policy"
 local projects = lazy "luagent.kit.project"
-local cli_settings = lazy "luagent.options.settings"
 
 local M = {}
 
@@ -30,13 +31,17 @@ local TRIAL_EVENT = '{"hook_event_name":"Trial"}'
 --- What an install has written into a settings file beside its hooks. It is kept in the user's state folder, as a
 --- settings file has no room for it, so that the next install can take it out again.
 ---@class luagent.Installed
----@field command? string
----@field deny string[]
----@field disables_skill_commands? boolean
+---@field command? string The hook's command.
+---@field deny string[] The rules in `permissions.deny`.
+---@field disables_skill_commands? boolean Whether it sets `disableSkillShellExecution`.
 
 --- What a settings file is to have for an agent file.
 ---@class luagent.Installation: luagent.Installed
----@field needs table<string, luagent.Need>
+---@field needs table<string, luagent.Need> The hooks, by event.
+
+--- The installation that an uninstall leaves.
+---@type luagent.Installation
+local NOTHING = { needs = {}, deny = {} }
 
 ---@param path string
 ---@return string
@@ -55,32 +60,48 @@ end
 ---@return luagent.Installed
 local function installed(path, settings_path)
   local ok, record = pcall(function() return files.read_json(record_path(path, settings_path)) end)
-  return ok and record or { deny = {} }
+  if ok and record then return record end
+  return { deny = {} }
 end
 
 --- The version of Claude Code here, if there is one. Raises if it is too old: it would ignore `onFailure`.
 ---@return string?
 local function cli_version()
   local found, program = pcall(cli.find)
-  local version = found and cli.version_of { argv = { program }, env = environment.current() } or nil
+  local version
+  if found then version = cli.version_of { argv = { program }, env = environment.current() } end
   local too_old = cli.version_error(version)
   if too_old then error(too_old, 0) end
   if not version then log.warn("no Claude Code was found; the hook needs version %s or later", cli.OLDEST) end
   return version
 end
 
+--- The events that a guard needs a command hook for.
 ---@param guard luagent.Guard
 ---@return table<string, luagent.Need>
 local function needs_of(guard)
   local needs = guard:needs()
-  -- Here the CLI runs SessionStart hooks itself, so they need no prompt to ride on.
+  -- In a session, SessionStart hooks run at the first UserPromptSubmit. Here the CLI runs them itself.
   if not guard.chains.UserPromptSubmit then needs.UserPromptSubmit = nil end
   if hook.answers(guard.options) then needs.PermissionRequest = { timeout = A_DAY } end
-  for _, name in ipairs(guard.audit and { "PostToolUse", "PostToolUseFailure" } or {}) do
-    needs[name] = { timeout = (needs[name] or { timeout = 0 }).timeout + hook.LOAD_SECONDS }
+  if guard.audit then
+    for _, name in ipairs { "PostToolUse", "PostToolUseFailure" } do
+      local hooks_seconds = needs[name] and needs[name].timeout or 0
+      needs[name] = { timeout = hooks_seconds + hook.LOAD_SECONDS }
+    end
   end
   if guard.chains.PostToolUse then needs.PostToolUse.timeout = A_DAY end
   return needs
+end
+
+--- The project that a settings file belongs to. Nil if the file applies in any project, as the user's own does.
+---@param settings_path string
+---@return string?
+local function project_of(settings_path)
+  local folder = files.parent(real_path(settings_path))
+  local users_folder = real_path(cli_settings.config_folder(environment.current()))
+  if folder == users_folder then return nil end
+  return folder:match "^(.+)/%.claude$"
 end
 
 --- The rules that keep the CLI from reading a denied file for an @mention, which is no tool call.
@@ -88,15 +109,23 @@ end
 ---@param settings_path string
 ---@return string[]
 local function denials_of(options, settings_path)
-  local folder = files.parent(real_path(settings_path))
-  local is_users_own = folder == real_path(cli_settings.config_folder(environment.current()))
-  local project = not is_users_own and folder:match "^(.+)/%.claude$" or nil
-  local rules = tables.map(options.disallowed_tools or {}, function(rule) return rule:match "^Read%(.*" end)
+  local project = project_of(settings_path)
+  local rules = {}
+  for _, rule in ipairs(options.disallowed_tools or {}) do
+    -- Only the start is matched, so that a malformed rule reaches the policy and is not dropped here.
+    if rule:find("^" .. builtin.READ .. "%(") then table.insert(rules, rule) end
+  end
   local place = { root = project, in_any_project = not project }
   local from_policy = options.policy and options.policy:unreadable(place)
   return tables.join(from_policy, policies.new({ deny = rules }):unreadable(place))
 end
 
+--- The end of the command that runs an agent file as a hook: all but the program.
+---@param path string
+---@return string
+local function command_suffix(path) return " hook " .. text.quote(real_path(path)) end
+
+--- Works out what a settings file is to have for an agent file.
 ---@param path string
 ---@param settings_path string
 ---@return luagent.Installation
@@ -113,80 +142,127 @@ local function plan(path, settings_path)
   local can_judge_skills = not cli.is_older(version, events.PreSkillShellCommand.since --[[@as string]])
   if can_judge_skills then needs.PreSkillShellCommand = needs.PreSkillShellCommand or needs.PreToolUse end
   return {
-    command = text.quote(uv.exepath()) .. " hook " .. text.quote(real_path(path)),
+    command = text.quote(uv.exepath()) .. command_suffix(path),
     needs = needs,
     deny = denials_of(guard.options, settings_path),
     disables_skill_commands = needs.PreToolUse ~= nil and not can_judge_skills,
   }
 end
 
---- The program and the agent file of a command that an install has written.
+--- The absolute path that a shell word stands for, if it is plainly one.
+---@param word string
+---@return string?
+local function unquote_path(word) return word:match "^'(/[^']+)'$" or word:match "^/[^%s'\"$]+$" end
+
+--- The program and the agent file of a command, if an install has written it.
 ---@param command any
----@return string? program, string? file
+---@return string? program
+---@return string? file
 local function parse_command(command)
-  local program, file = tostring(command):match "^(.*luagent'?) hook (.+)$"
-  local function unquoted(word) return word and (word:match "^'(/[^']+)'$" or word:match "^/[^%s'\"$]+$") end
-  if not (unquoted(program) and unquoted(file)) then return nil end
-  return unquoted(program), unquoted(file)
+  local program_word, file_word = tostring(command):match "^(.*luagent'?) hook (.+)$"
+  if not program_word then return nil end
+  local program = unquote_path(program_word)
+  local file = unquote_path(file_word)
+  if not (program and file) then return nil end
+  return program, file
 end
 
---- The groups of an event, without the hooks that run this file, or one of ours that is gone and so blocks every call.
+--- The agent file that a hook of ours names, if that file is gone. Such a hook blocks every call.
+---@param entry table One hook of a settings file.
+---@return string?
+local function gone_file(entry)
+  local _, file = parse_command(entry.command)
+  if file and not files.kind(file) then return file end
+  return nil
+end
+
+--- A group's hooks, but for those that run this agent file or one that is gone.
+---@param entries table[]
+---@param path string
+---@return table[]
+local function other_hooks(entries, path)
+  local suffix = command_suffix(path)
+  local kept = {}
+  for _, entry in ipairs(entries) do
+    local runs_this_file = tostring(entry.command):sub(-#suffix) == suffix
+    if not runs_this_file and not gone_file(entry) then table.insert(kept, entry) end
+  end
+  return kept
+end
+
+--- Leaves only `other_hooks` in each group of an event. Returns the groups, without those that this has emptied.
 ---@param groups table[]
 ---@param path string
 ---@return table[]
-local function without(groups, path)
-  local suffix = " hook " .. text.quote(real_path(path))
-  local function stays(each)
-    local _, file = parse_command(each.command)
-    local is_gone = file and not files.kind(file)
-    return tostring(each.command):sub(-#suffix) ~= suffix and not is_gone and each or nil
+local function prune_groups(groups, path)
+  local kept = json.array()
+  for _, group in ipairs(groups) do
+    local had_hooks = json.is_list(group.hooks) and group.hooks[1] ~= nil
+    if had_hooks then group.hooks = other_hooks(group.hooks, path) end
+    if not had_hooks or group.hooks[1] then table.insert(kept, group) end
   end
-  return json.array(tables.map(groups, function(group)
-    if not json.is_list(group.hooks) or not group.hooks[1] then return group end
-    group.hooks = tables.map(group.hooks, stays)
-    return group.hooks[1] and group
-  end))
+  return kept
 end
 
+--- Replaces the hooks that an earlier install added.
 ---@param settings table
 ---@param path string
 ---@param wanted luagent.Installation
 local function replace_hooks(settings, path, wanted)
   settings.hooks = json.object(settings.hooks)
   for name, groups in pairs(settings.hooks) do
-    local kept = without(groups, path)
-    settings.hooks[name] = (kept[1] or not groups[1]) and kept or nil
+    local kept = prune_groups(groups, path)
+    local is_emptied = groups[1] and not kept[1]
+    if is_emptied then
+      settings.hooks[name] = nil
+    else
+      settings.hooks[name] = kept
+    end
   end
   for name, need in pairs(wanted.needs) do
-    local command = { type = "command", command = wanted.command, timeout = need.timeout + hook.LOAD_SECONDS }
-    command.onFailure = events[name].gate and "block" or nil
-    -- No matcher, so that a hook that is added to the file later fires too.
-    local group = { matcher = name == "FileChanged" and need.matcher or nil, hooks = { command } }
+    local entry = { type = "command", command = wanted.command, timeout = need.timeout + hook.LOAD_SECONDS }
+    if events[name].gate then entry.onFailure = "block" end
+    local group = { hooks = { entry } }
+    -- Other events get no matcher, so that a hook that is added to the file later fires too.
+    if name == "FileChanged" then group.matcher = need.matcher end
     settings.hooks[name] = tables.join(settings.hooks[name], { group })
   end
 end
 
---- Replaces what an earlier install added, and returns what is ours now. What the user had already stays theirs.
+---@param rules string[]
+---@param unwanted string[]
+---@return string[]
+local function rules_without(rules, unwanted)
+  local is_unwanted = tables.set(unwanted)
+  local kept = {}
+  for _, rule in ipairs(rules) do
+    if not is_unwanted[rule] then table.insert(kept, rule) end
+  end
+  return kept
+end
+
+--- Replaces the restrictions that an earlier install added. What the user had already stays theirs.
 ---@param settings table
 ---@param before luagent.Installed
 ---@param wanted luagent.Installation
----@return luagent.Installed
+---@return luagent.Installed ours What this install has added.
 local function replace_restrictions(settings, before, wanted)
-  local was_ours = tables.set(before.deny)
   local permissions = json.object(settings.permissions)
-  local users = tables.map(permissions.deny or {}, function(rule) return not was_ours[rule] and rule or nil end)
-  local is_users = tables.set(users)
-  local added = tables.map(wanted.deny, function(rule) return not is_users[rule] and rule or nil end)
-  if added[1] or next(was_ours) then
-    local all = tables.join(users, added)
+  local users_rules = rules_without(permissions.deny or {}, before.deny)
+  local added = rules_without(wanted.deny, users_rules)
+  if added[1] or before.deny[1] then
+    local all = tables.join(users_rules, added)
     permissions.deny = all[1] and all or nil
     settings.permissions = next(permissions) and permissions or nil
   end
 
+  local ours = { command = wanted.command, deny = json.array(added) }
   if before.disables_skill_commands then settings.disableSkillShellExecution = nil end
-  local disables = wanted.disables_skill_commands and not settings.disableSkillShellExecution
-  if disables then settings.disableSkillShellExecution = true end
-  return { command = wanted.command, deny = json.array(added), disables_skill_commands = disables or nil }
+  if wanted.disables_skill_commands and not settings.disableSkillShellExecution then
+    settings.disableSkillShellExecution = true
+    ours.disables_skill_commands = true
+  end
+  return ours
 end
 
 --- The agent files that hooks of ours name, and that are not there any more.
@@ -196,36 +272,49 @@ local function gone_files(hooks)
   local gone = {}
   for _, groups in pairs(hooks) do
     for _, group in ipairs(groups) do
-      for _, each in ipairs(json.is_list(group.hooks) and group.hooks or {}) do
-        local _, file = parse_command(each.command)
-        if file and not files.kind(file) then gone[file] = true end
+      local entries = json.is_list(group.hooks) and group.hooks or {}
+      for _, entry in ipairs(entries) do
+        local file = gone_file(entry)
+        if file then gone[file] = true end
       end
     end
   end
   return tables.keys(gone)
 end
 
----@param path string
+--- Raises unless the settings have a shape that can be edited, and would let the wanted hooks run.
+---@param settings any
 ---@param settings_path string
 ---@param wanted luagent.Installation
-local function register(path, settings_path, wanted)
-  local before = files.kind(settings_path) and files.read_text(settings_path) or ""
-  local settings = before:find "%S" and files.read_json(settings_path) or {}
+local function check_settings(settings, settings_path, wanted)
   typecheck.check(settings, "luagent.Object", settings_path)
   if settings.disableAllHooks == true and next(wanted.needs) then
     errors.raise("options", "%s has disableAllHooks, so the hook would never run; take that out first", settings_path)
   end
   typecheck.check(settings.hooks or {}, "table<string, table[]>", "hooks in " .. settings_path)
-  typecheck.check(settings.permissions or {}, "luagent.Object", "permissions in " .. settings_path)
-  typecheck.check((settings.permissions or {}).deny or {}, "string[]", "permissions.deny in " .. settings_path)
+  local permissions = settings.permissions or {}
+  typecheck.check(permissions, "luagent.Object", "permissions in " .. settings_path)
+  typecheck.check(permissions.deny or {}, "string[]", "permissions.deny in " .. settings_path)
+end
+
+--- Writes an installation into a settings file, and records what it added.
+---@param path string
+---@param settings_path string
+---@param wanted luagent.Installation
+local function register(path, settings_path, wanted)
+  local old_text = ""
+  if files.kind(settings_path) then old_text = files.read_text(settings_path) end
+  local settings = {}
+  if old_text:find "%S" then settings = files.read_json(settings_path) or {} end
+  check_settings(settings, settings_path, wanted)
 
   for _, file in ipairs(gone_files(settings.hooks or {})) do
-    replace_restrictions(settings, installed(file, settings_path), { needs = {}, deny = {} })
+    replace_restrictions(settings, installed(file, settings_path), NOTHING)
   end
   replace_hooks(settings, path, wanted)
   local ours = replace_restrictions(settings, installed(path, settings_path), wanted)
   files.make_folder(files.parent(settings_path))
-  files.write(settings_path, json.pretty(settings, before) .. "\n")
+  files.write(settings_path, json.pretty(settings, old_text) .. "\n")
   files.write(record_path(path, settings_path), json.encode(ours))
 end
 
@@ -253,7 +342,7 @@ end
 ---@param settings_path string
 function M.uninstall(path, settings_path)
   if not files.kind(settings_path) then errors.raise("io", "there is no file %s", settings_path) end
-  register(path, settings_path, { needs = {}, deny = {} })
+  register(path, settings_path, NOTHING)
 end
 
 --- What an agent file needs today, and its settings file lacks.
@@ -267,8 +356,9 @@ local function missing_part(path, settings_path)
   for _, rule in ipairs(wanted.deny) do
     if not denied[rule] then return ("%s has a denial that the settings lack, %s"):format(path, rule) end
   end
+  local escaped_path = json.encode(path):sub(2, -2)
   for _, name in ipairs(tables.keys(wanted.needs)) do
-    local is_registered = json.encode(settings.hooks[name] or {}):find(json.encode(path):sub(2, -2), 1, true)
+    local is_registered = json.encode(settings.hooks[name] or {}):find(escaped_path, 1, true)
     if not is_registered then return ("%s is not run on %s"):format(path, name) end
   end
 end

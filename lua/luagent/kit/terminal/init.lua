@@ -1,152 +1,100 @@
 --- `luagent.ui`: output and questions for scripts. No text that goes through here can control the terminal.
 local core = require "luagent.core"
+local indicators = require "luagent.kit.terminal.indicators"
 local lazy = require "luagent.base.lazy"
 local questions = require "luagent.kit.terminal.questions"
 local screen = require "luagent.kit.terminal.screen"
 local tables = require "luagent.base.tables"
 local task = require "luagent.task"
 
+local builtin = lazy "luagent.claude.tools"
 local preview = lazy "luagent.claude.preview"
 
 ---@class luagent.ui: luagent.ui.questions
 local M = tables.merge(questions)
 
-M.fit, M.columns = screen.fit, screen.columns
+M.fit = screen.fit
+M.columns = screen.columns
+M.dollars = indicators.dollars
+M.duration = indicators.duration
+M.spinner = indicators.spinner
+M.progress = indicators.progress
 
---- Writes a line of the answer, to stdout.
----@param line any
----@param style? "bold"|"dim"|"red"|"green"|"yellow"|"cyan"
+-- The width that a note on a query's activity is cut to, where stderr is not a terminal.
+local ACTIVITY_COLUMNS = 200
+
+--- Writes a line of the answer, to stdout. Raises an `io` error if stdout cannot be written.
+---@param line any Converted with `tostring`.
+---@param style? "bold"|"dim"|"red"|"green"|"yellow"|"cyan" Used only on a terminal.
 function M.print(line, style) screen.put("stdout", screen.paint(style, line) .. "\n") end
 
 --- Writes a line that is not the answer, to stderr.
----@param line any
----@param style? "bold"|"dim"|"red"|"green"|"yellow"|"cyan"
+---@param line any Converted with `tostring`.
+---@param style? "bold"|"dim"|"red"|"green"|"yellow"|"cyan" Used only on a terminal.
 function M.note(line, style) screen.put("stderr", screen.paint(style, line, "stderr") .. "\n") end
 
---- Writes a value to stdout, as one line of JSON.
----@param value any
+---@param character string
+---@return string
+local function json_escape(character) return ("\\u%04x"):format(utf8.codepoint(character)) end
+
+--- Writes a value to stdout, as one line of JSON. Raises an `io` error if stdout cannot be written.
+---@param value any Anything that `agent.json.encode` takes.
 function M.json(value)
-  local function escape(character) return ("\\u%04x"):format(utf8.codepoint(character)) end
-  screen.put("stdout", core.encode(value):gsub("\xC2[\x80-\x9F]", escape):gsub("\127", escape) .. "\n")
+  -- JSON allows the C1 controls and DEL unescaped, but a terminal would act on them.
+  local line = core.encode(value):gsub("\xC2[\x80-\x9F]", json_escape):gsub("\127", json_escape)
+  screen.put("stdout", line .. "\n")
 end
 
---- Ends the script with a message and exit code 1.
----@param problem any
+--- Ends the script with a message on stderr and exit code 1.
+---@param problem any A message, or an error.
 function M.fail(problem)
-  M.note(("luagent %s: %s"):format(arg and arg[0] or "", problem), "red")
+  local script = arg and arg[0] or ""
+  M.note(("luagent %s: %s"):format(script, problem), "red")
   os.exit(1)
 end
 
----@param usd number
----@return string
-function M.dollars(usd) return (usd > 0 and usd < 0.1 and "$%.4f" or "$%.2f"):format(usd) end
-
----@param seconds number
----@return string
-function M.duration(seconds)
-  seconds = math.ceil(seconds)
-  if seconds < 60 then return seconds .. "s" end
-  return seconds < 3600 and ("%dm%02ds"):format(seconds // 60, seconds % 60)
-    or ("%dh%02dm"):format(seconds // 3600, seconds // 60 % 60)
+--- A row's cells as strings. A hole is an empty cell.
+---@param row any[]
+---@return string[]
+local function cells_of(row)
+  local last = math.max(0, table.unpack(tables.keys(row)))
+  local cells = {}
+  for i = 1, last do
+    cells[i] = row[i] == nil and "" or tostring(row[i])
+  end
+  return cells
 end
 
---- Something on the status line, until it is closed. It shows only on a terminal.
----@class luagent.Indicator
----@field label string
----@field done integer For a progress bar; set it, or use `advance`.
----@field cost_usd? number
----@field ticker? luagent.Task
----@field disown fun()
-local Indicator = {}
-Indicator.__index = Indicator
-
-function Indicator:close()
-  if self.ticker then self.ticker:cancel() end
-  self.ticker = nil
-  self.disown()
-  screen.status(nil)
-end
-Indicator.__close = Indicator.close
-
---- Counts one more as done.
----@param cost_usd? number
-function Indicator:advance(cost_usd)
-  self.done, self.cost_usd = self.done + 1, cost_usd and (self.cost_usd or 0) + cost_usd or self.cost_usd
-end
-
----@param fields table
----@param render fun(self: luagent.Indicator, tick: integer): string
----@return luagent.Indicator
-local function indicator(fields, render)
-  local self = setmetatable(fields, Indicator)
-  self.disown = task.own(self)
-  self.ticker = screen.is_terminal "stderr"
-      and task.start({}, function()
-        for tick = 0, math.maxinteger do
-          screen.status(render(self, tick))
-          task.sleep(0.1)
-        end
-      end)
-    or nil
-  return self
-end
-
-local frames = { "⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏" }
-
---- A spinner, whose `label` may be changed.
----@param label string
----@return luagent.Indicator
-function M.spinner(label)
-  return indicator({ label = label }, function(self, tick) return frames[tick % #frames + 1] .. " " .. self.label end)
-end
-
---- A progress bar, with the cost and the time left.
----@param total integer
----@param done? integer How many were done before, which say nothing about the pace.
----@return luagent.Indicator
-function M.progress(total, done)
-  local started, first = core.now(), done or 0
-  return indicator({ label = "", done = first }, function(self)
-    local parts = { ("%d/%d"):format(self.done, total) }
-    parts[#parts + 1] = self.cost_usd and M.dollars(self.cost_usd)
-    parts[#parts + 1] = self.done > first
-        and M.duration((core.now() - started) / (self.done - first) * (total - self.done)) .. " left"
-      or nil
-    parts[#parts + 1] = self.label ~= "" and self.label or nil
-    local line = table.concat(parts, "  ")
-    local room = math.min(
-      (screen.columns "stderr" or 80) - math.max(select(2, screen.fit(line)), 2 * #tostring(total) + 22) - 3,
-      40
-    )
-    local full = total > 0 and room * math.min(self.done, total) // total or room
-    return room < 5 and line or ("█"):rep(full) .. ("░"):rep(room - full) .. "  " .. line
-  end)
+---@param rows string[][]
+---@return integer[]
+local function column_widths(rows)
+  local widths = {}
+  for _, row in ipairs(rows) do
+    for i, cell in ipairs(row) do
+      local _, width = screen.fit(cell)
+      widths[i] = math.max(widths[i] or 0, width)
+    end
+  end
+  return widths
 end
 
 --- Prints rows in columns. On a terminal, the last column is cut to fit.
----@param rows any[][]
----@param header? string[]
+--- Raises an `io` error if stdout cannot be written.
+---@param rows any[][] Each cell is converted with `tostring`; nil is an empty one.
+---@param header? string[] The columns' titles.
 function M.table(rows, header)
-  local widths = {}
-  rows = tables.map(tables.join({ header }, rows), function(row)
-    local cells = {}
-    for i = 1, math.max(0, table.unpack(tables.keys(row))) do
-      cells[i] = row[i] == nil and "" or tostring(row[i])
-    end
-    return cells
-  end)
-  for _, row in ipairs(rows) do
-    for i, cell in ipairs(row) do
-      widths[i] = math.max(widths[i] or 0, select(2, screen.fit(cell)))
-    end
-  end
-  for number, row in ipairs(rows) do
-    local cells = {}
-    for i, cell in ipairs(row) do
+  local lines = tables.map(tables.join({ header }, rows), cells_of)
+  local widths = column_widths(lines)
+  for number, cells in ipairs(lines) do
+    local padded = {}
+    for i, cell in ipairs(cells) do
       local shown, width = screen.fit(cell)
-      cells[i] = shown .. (" "):rep(i < #row and widths[i] - width or 0)
+      local padding = i < #cells and widths[i] - width or 0
+      padded[i] = shown .. (" "):rep(padding)
     end
-    M.print(screen.fit(table.concat(cells, "  "), screen.columns()), header and number == 1 and "bold" or nil)
+    local line = screen.fit(table.concat(padded, "  "), screen.columns())
+    local is_header = header and number == 1
+    M.print(line, is_header and "bold" or nil)
   end
 end
 
@@ -154,7 +102,7 @@ end
 ---@class luagent.AnswerWriter
 ---@field shown string[] The answer so far.
 ---@field live boolean Whether it writes deltas. A pipe could not be told that one is withdrawn, so it gets whole blocks.
----@field mid_line boolean
+---@field mid_line boolean Whether the last line written is not finished.
 local AnswerWriter = {}
 AnswerWriter.__index = AnswerWriter
 
@@ -172,7 +120,7 @@ function AnswerWriter:end_line()
 end
 
 --- Starts the answer again, below what was written.
----@param kept string What still holds of it.
+---@param kept string The start of the answer that is still valid.
 function AnswerWriter:start_over(kept)
   self:end_line()
   M.note("(The reply was cut off or replaced. The answer starts again here.)", "yellow")
@@ -180,7 +128,7 @@ function AnswerWriter:start_over(kept)
   self:write(kept)
 end
 
---- Makes what was written end with this.
+--- Writes whatever is needed for the output to end with the final answer.
 ---@param answer string
 function AnswerWriter:catch_up(answer)
   local shown = table.concat(self.shown)
@@ -188,6 +136,14 @@ function AnswerWriter:catch_up(answer)
   self:write(answer:sub(#shown + 1))
 end
 
+--- Whether a message is the result of a completed turn whose answer is text.
+---@param msg luagent.Message
+---@return boolean
+local function is_text_result(msg)
+  return msg.type == "result" and msg.status == "completed" and msg.structured_output == nil and msg.text ~= ""
+end
+
+--- Writes what a message adds to the main agent's answer.
 ---@param msg luagent.Message
 function AnswerWriter:take(msg)
   if msg.parent_tool_use_id then return end
@@ -201,40 +157,69 @@ function AnswerWriter:take(msg)
     self:start_over(table.concat(self.shown):sub(1, -#msg.text - 1))
   elseif not self.live and msg.type == "assistant" and not msg.error then
     self:write(msg.text)
-  elseif msg.type == "result" and msg.status == "completed" and msg.structured_output == nil and msg.text ~= "" then
+  elseif is_text_result(msg) then
     self:catch_up(msg.text)
   end
   if msg.type == "assistant" and msg.tool_uses[1] then self:end_line() end
 end
 
---- Tells on stderr of a message's tool calls, failed tools and retries.
+--- Writes one line on stderr, cut to fit.
+---@param line string
+---@param style "red"|"yellow"|"cyan"
+local function note_activity(line, style)
+  local columns = screen.columns "stderr" or ACTIVITY_COLUMNS
+  M.note(screen.fit(line, columns - 1), style)
+end
+
 ---@param msg luagent.Message
-local function show_activity(msg)
-  local function aside(line, style) M.note(screen.fit(line, (screen.columns "stderr" or 200) - 1), style) end
-  if msg.type == "assistant" then
-    for _, call in ipairs(msg.tool_uses) do
-      local bullet = msg.parent_tool_use_id and "  • " or "• "
-      if call.name ~= "StructuredOutput" then aside(bullet .. preview.brief(call.name, call.input or {}), "cyan") end
-    end
-  elseif msg.type == "user" then
-    for _, told in ipairs(msg.tool_results) do
-      local why = type(told.content) == "string" and told.content:gsub("^PreToolUse:%S+ hook error: ", "")
-        or "it failed"
-      if told.is_error then aside("  ✗ " .. why, "red") end
-    end
-  elseif msg.subtype == "api_retry" then
-    local reason = msg.error ~= "unknown" and msg.error or msg.error_status
-    aside(
-      reason and ("The API says %s; trying again."):format(reason) or "The connection broke; trying again.",
-      "yellow"
-    )
+local function show_tool_calls(msg)
+  local bullet = msg.parent_tool_use_id and "  • " or "• "
+  for _, call in ipairs(msg.tool_uses) do
+    if call.name ~= builtin.OUTPUT then note_activity(bullet .. preview.brief(call.name, call.input or {}), "cyan") end
   end
 end
 
---- Shows a query as it runs: the agent's text on stdout, and its tool calls on stderr. Returns the result.
----@param stream luagent.Stream
+---@param content any The content of a tool result that is an error.
+---@return string
+local function failure_reason(content)
+  if type(content) ~= "string" then return "it failed" end
+  return (content:gsub("^PreToolUse:%S+ hook error: ", ""))
+end
+
+---@param msg luagent.Message
+local function show_failed_tools(msg)
+  for _, result in ipairs(msg.tool_results) do
+    if result.is_error then note_activity("  ✗ " .. failure_reason(result.content), "red") end
+  end
+end
+
+---@param msg luagent.Message
+local function show_retry(msg)
+  local reason = msg.error ~= "unknown" and msg.error or msg.error_status
+  if reason then
+    note_activity(("The API says %s; trying again."):format(reason), "yellow")
+  else
+    note_activity("The connection broke; trying again.", "yellow")
+  end
+end
+
+--- Shows a message's tool calls, failed tools and retries on stderr.
+---@param msg luagent.Message
+local function show_activity(msg)
+  if msg.type == "assistant" then
+    show_tool_calls(msg)
+  elseif msg.type == "user" then
+    show_failed_tools(msg)
+  elseif msg.subtype == "api_retry" then
+    show_retry(msg)
+  end
+end
+
+--- Shows a query as it runs: the agent's text on stdout, and its tool calls on stderr.
+--- Raises whatever the query does, and an `io` error if stdout cannot be written.
+---@param stream luagent.Stream It is read to its end, and closed.
 ---@param settings? { text?: boolean } `text = false` shows only the tool calls.
----@return luagent.Result
+---@return luagent.Result result The query's result.
 function M.render(stream, settings)
   local _ <close> = stream
   local _ <close> = M.spinner "Working"
