@@ -15,8 +15,6 @@ local tool_output = lazy "luagent.claude.tool_output"
 
 local M = {}
 
-M.fallback = pipeline.fallback -- TEMPORARY
-
 local HOOK = typecheck.record("luagent.Hook", {
   { "run", "function", "Is given the event and a context, and returns nil or verdicts." },
   { "matcher", "string|function?", "Exact names, a regular expression, or a function of the event." },

@@ -1,5 +1,4 @@
 --- The settings that a CLI is started with: the guards' over the script's, over what is kept of the user's own.
-local environments = require "luagent.options.environment"
 local errors = require "luagent.base.errors"
 local files = require "luagent.system.files"
 local json = require "luagent.base.json"
@@ -13,8 +12,6 @@ local user_settings = require "luagent.options.user_settings"
 local builtin = lazy "luagent.claude.tools"
 
 local M = {}
-
-M.config_folder = environments.config_folder -- TEMPORARY
 
 --- Lays settings over others as the CLI does: objects merge and lists add up. An empty table that may be
 --- either is left out, which means the same and cannot be the wrong one.

@@ -45,6 +45,8 @@ local SETTINGS = typecheck.record("luagent.PoolSettings", {
   },
 })
 
+M.DEFAULT_SIZE = SETTINGS.defaults.size
+
 local QUEUE_DEFAULTS = { size = 1000 }
 
 -- With these, which process gets which job does not depend on timing, as a recording needs.

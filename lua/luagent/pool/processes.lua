@@ -306,7 +306,7 @@ function Processes:close()
     self:retire(slot)
   end
   while next(self.background) do
-    local each = next(self.background)
+    local each = next(self.background) --[[@as luagent.Task]]
     task.shield(each.join, each)
   end
 end

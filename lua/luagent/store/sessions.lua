@@ -12,7 +12,7 @@ local task = require "luagent.task"
 local text = require "luagent.base.text"
 local typecheck = require "luagent.base.typecheck"
 
-local cli_settings = lazy "luagent.options.settings"
+local environments = lazy "luagent.options.environment"
 local environment = lazy "luagent.system.environment"
 local exec = lazy "luagent.system.exec"
 local option_rules = lazy "luagent.options"
@@ -61,7 +61,7 @@ local LONGEST_LABEL_BYTES = 2000
 function M.local_store(config_dir)
   local mock = option_rules.ambient.mock
   local env = mock and mock.env or environment.current()
-  local folder = config_dir or cli_settings.config_folder(env)
+  local folder = config_dir or environments.config_folder(env)
   return folders.new(folder .. "/projects")
 end
 

@@ -2,25 +2,27 @@
 local core = require "luagent.core"
 local errors = require "luagent.base.errors"
 local files = require "luagent.system.files"
+local inputs = require "luagent.kit.batch.input"
 local jobs = require "luagent.pool.jobs"
 local json = require "luagent.base.json"
 local lazy = require "luagent.base.lazy"
-local names = require "luagent.base.names"
+local outputs = require "luagent.kit.batch.output"
 local tables = require "luagent.base.tables"
-local text = require "luagent.base.text"
+local template = require "luagent.kit.batch.template"
 local typecheck = require "luagent.base.typecheck"
 local uv = require "luv"
 
-local batch_input = lazy "luagent.kit.batch.input"
-local batch_output = lazy "luagent.kit.batch.output"
 local pools = lazy "luagent.pool"
 local schemas = lazy "luagent.schema"
 
+local M = {}
+
+--- How far a batch has come.
 ---@class luagent.BatchTally
----@field rows integer
+---@field rows integer In the input.
 ---@field done integer Those in the output, from earlier runs too.
----@field failed integer Of those.
----@field cost_usd number Of those.
+---@field failed integer Those of them that have no answer.
+---@field cost_usd number Of all in the output.
 ---@field resumed integer How many were there at the start.
 
 local SETTINGS = typecheck.record("luagent.BatchSettings", {
@@ -39,172 +41,182 @@ local SETTINGS = typecheck.record("luagent.BatchSettings", {
   },
 })
 
-local PLACE = "{{([^{}\n]+)}}"
+--- One run of a batch.
+---@class luagent.BatchRun
+---@field settings luagent.BatchSettings
+---@field input luagent.BatchInput
+---@field schema? table Normalized.
+---@field keys string[] By row: a hash of its prompt, schema and fields.
+---@field columns string[] The names of the input's fields.
+---@field output luagent.BatchOutput
+---@field tally luagent.BatchTally
 
---- A field by its name; else by a path of names; else the only one that differs from it in case alone.
----@param row table
----@param name string
----@return any
-local function look_up(row, name)
-  if row[name] ~= nil then return row[name] end
-  if (json.nulls(row) or {})[name] then return "" end
-  local value = row ---@type any
-  for step in name:gmatch "[^.]+" do
-    if type(value) == "table" then
-      if (json.nulls(value) or {})[step] then return "" end
-      value = value[step]
-    else
-      value = nil
-    end
-  end
-  if value ~= nil then return value end
-  local alike = tables.map(tables.keys(row), function(key) return key:lower() == name:lower() and key or nil end)
-  if #alike == 1 then return row[alike[1]] end
-end
-
---- One pass over the template, so that a row's own text is never expanded.
----@param template string
----@param row table
----@param where string
----@return string
-local function fill(template, row, where)
-  local blank = true
-  local prompt = template:gsub(PLACE, function(name)
-    name = text.trim(name)
-    local value = look_up(row, name)
-    if value == nil and name:find '^"' then return nil end -- JSON in the prompt's own text
-    if value == nil then
-      local has = text.head(table.concat(tables.keys(row), ", "), 300)
-      errors.raise("options", "%s has no %s, only %s%s", where, name, has, names.suggest(name, row))
-    end
-    value = type(value) == "string" and value or json.encode(value)
-    blank = blank and not value:find "%S"
-    return value
-  end)
-  if blank then errors.raise("options", "%s has nothing in the fields that the prompt uses; remove that row", where) end
-  return prompt
-end
-
---- Gives the jobs of the rows that `wanted` picks.
----@param input luagent.BatchInput
----@param settings luagent.BatchSettings
----@param wanted fun(row: integer): any
----@return fun(): luagent.Job?, string?
-local function jobs_of(input, settings, wanted)
-  local rows, number = input.rows(), 0
+--- Yields the job of each row, but for those that are done.
+---@param run luagent.BatchRun
+---@param done table<integer, any> By row.
+---@return fun(): luagent.Job?
+local function jobs_of(run, done)
+  local rows = run.input.rows()
+  local number = 0
   return function()
     for row, line in rows do
-      local where = ("%s, line %d,"):format(input.name, line)
       number = number + 1
-      if wanted(number) then return { id = number, prompt = fill(settings.prompt, row, where), data = row }, where end
+      if not done[number] then
+        local where = ("%s, line %d,"):format(run.input.name, line)
+        return { id = number, prompt = template.fill(run.settings.prompt, row, where), data = row }
+      end
     end
   end
+end
+
+--- Goes through the whole input once, so that a bad row is found before any is paid for.
+---@param run luagent.BatchRun
+local function check_rows(run)
+  local schema_text = run.schema and json.encode(run.schema) or ""
+  local field_names = {}
+  run.keys = {}
+  for job in jobs_of(run, {}) do
+    run.keys[job.id] = core.hash(job.prompt .. schema_text .. json.encode(job.data))
+    for name in pairs(job.data) do
+      field_names[name] = true
+    end
+  end
+  if not run.keys[1] then errors.raise("options", "%s has no rows", run.input.name) end
+  run.columns = run.input.columns or tables.keys(field_names)
+end
+
+---@param tally luagent.BatchTally
+---@param record { ok: boolean, cost_usd: number }
+local function count(tally, record)
+  tally.done = tally.done + 1
+  if not record.ok then tally.failed = tally.failed + 1 end
+  tally.cost_usd = tally.cost_usd + record.cost_usd
+end
+
+--- Counts the rows that the output has already. Raises if they are another batch's.
+---@param run luagent.BatchRun
+---@return luagent.BatchTally
+local function tally_so_far(run)
+  local tally = { rows = #run.keys, done = 0, failed = 0, cost_usd = 0 }
+  for row, record in pairs(run.output.done) do
+    if run.keys[row] ~= record.key then
+      local message = "row %d of %s was made from another input, prompt or schema; name another output file"
+      errors.raise("options", message, row, run.settings.output)
+    end
+    count(tally, record)
+  end
+  tally.resumed = tally.done
+  return tally
 end
 
 --- Why a result that is no error is no answer either.
 ---@param result luagent.Result
 ---@return luagent.Error?
 local function missing_answer(result)
-  if result.status == "deferred" then
-    return errors.new("execution", "a hook deferred a call, so there is no answer")
-  end
+  if result.status == "deferred" then return errors.new("execution", "a hook deferred a call, so there is no answer") end
   if result.status ~= "completed" then return errors.new("execution", "a hook stopped the turn before its answer") end
-  if not (result.structured_output or result.text:find "%S") then
-    return errors.new("execution", "the reply is empty")
-  end
+  if not (result.structured_output or result.text:find "%S") then return errors.new("execution", "the reply is empty") end
 end
 
---- Checks every row before any is run. Raises what stops it early, such as its budget; the output can then be resumed.
----@param settings luagent.BatchSettings
----@return luagent.BatchTally
-local function run(settings)
-  typecheck.settings(settings or {}, SETTINGS.fields, "the batch")
-  if not settings.prompt:find '{{%s*[^{}"%s][^{}\n]*}}' then
-    errors.raise("options", "the prompt has no {{field}}, so every row would ask the same; a plain line is {{line}}")
-  end
-  local input = batch_input.open(settings.input, settings.format)
-  local schema = settings.schema and select(2, schemas.compile(settings.schema))
-  local salt, keys, seen = schema and json.encode(schema) or "", {}, {}
-  for job in jobs_of(input, settings, function() return true end) do
-    keys[job.id] = core.hash(job.prompt .. salt .. json.encode(job.data))
-    for name in pairs(job.data) do
-      seen[name] = true
-    end
-  end
-  if not keys[1] then errors.raise("options", "%s has no rows", input.name) end
-
-  local output <close> = batch_output.open(settings.output, input.columns or tables.keys(seen), settings.retry_failed)
-  local tally = { rows = #keys, done = 0, failed = 0, cost_usd = 0 }
-  local function count(record)
-    tally.done, tally.failed, tally.cost_usd =
-      tally.done + 1, tally.failed + (record.ok and 0 or 1), tally.cost_usd + record.cost_usd
-  end
-  for row, record in pairs(output.done) do
-    if keys[row] ~= record.key then
-      errors.raise(
-        "options",
-        "row %d of %s was made from another input, prompt or schema; name another output file",
-        row,
-        settings.output
-      )
-    end
-    count(record)
-  end
-  tally.resumed = tally.done
-  output:begin()
-  local report = settings.on_progress or function() end
-  report(tally)
-  if tally.done == tally.rows then return tally end
-
-  local chosen, options = tables.merge(settings.pool), settings.options
-  if chosen.queue then
-    chosen.batch = chosen.batch or core.hash(uv.os_gethostname() .. files.must(uv.fs_realpath(settings.output)))
+---@param outcome luagent.Outcome
+---@param key string
+---@return luagent.BatchRecord
+local function record_of(outcome, key)
+  local result = outcome.result or {}
+  local err = outcome.error or missing_answer(result)
+  ---@type any
+  local record = {
+    row = outcome.id,
+    key = key,
+    input = outcome.job.data,
+    ok = not err,
+    cost_usd = outcome.cost_usd,
+    attempts = outcome.attempts,
+    session_id = result.session_id or err and err.session_id,
+  }
+  if err then
+    record.error = { kind = err.kind, message = err.message }
+  elseif result.structured_output then
+    record.output = result.structured_output
   else
-    chosen.size, options =
-      math.min(chosen.size or 4, tally.rows - tally.done), tables.merge(options, { output_schema = schema })
+    record.text = result.text
   end
-  local pool <close> = pools.new(options, chosen)
-  if chosen.queue and output.new and not (settings.pool or {}).batch then
-    pool--[[@as luagent.QueuePool]]:forget()
-  end
-  local take, stopped = jobs_of(input, settings, function(row) return not output.done[row] end), nil
+  return record
+end
+
+---@param run luagent.BatchRun
+---@return luagent.Pool
+local function local_pool(run)
+  local settings = tables.merge(run.settings.pool)
+  settings.size = math.min(settings.size or pools.DEFAULT_SIZE, run.tally.rows - run.tally.done)
+  return pools.new(tables.merge(run.settings.options, { output_schema = run.schema }), settings)
+end
+
+--- On a queue, a batch is named after its output file, so that a later run collects what this one left.
+---@param run luagent.BatchRun
+---@return luagent.Pool
+local function queue_pool(run)
+  local settings = tables.merge(run.settings.pool)
+  local is_named_by_script = settings.batch ~= nil
+  settings.batch = settings.batch or core.hash(uv.os_gethostname() .. files.must(uv.fs_realpath(run.settings.output)))
+  local pool = pools.new(run.settings.options, settings)
+  -- With a new file of an old name, what the queue has under that name is from another batch.
+  if run.output.is_new and not is_named_by_script then pool --[[@as luagent.QueuePool]]:forget() end
+  return pool
+end
+
+--- Runs the rows that are not done. Raises the error that stopped the pool, if one did.
+---@param run luagent.BatchRun
+---@param report fun(tally: luagent.BatchTally, record?: luagent.BatchRecord)
+local function run_rows(run, report)
+  local pool_settings = run.settings.pool or {}
+  local pool <close> = pool_settings.queue and queue_pool(run) or local_pool(run)
+  local next_row = jobs_of(run, run.output.done)
   local function next_job()
-    local job = take()
-    if job and chosen.queue then job.schema = schema end
+    local job = next_row()
+    -- Workers have options of their own, so there the schema goes with each job.
+    if job and pool_settings.queue then job.schema = run.schema end
     return job
   end
+
+  local stopped_by
   for outcome in pool:each(next_job) do
-    local result, err = outcome.result or {}, outcome.error or missing_answer(outcome.result)
-    if jobs.is_postponed(outcome, chosen.retries or 1) then
-      stopped = stopped or err
+    if jobs.is_postponed(outcome, pool_settings.retries or 1) then
+      stopped_by = stopped_by or outcome.error
     else
-      ---@type any
-      local record = {
-        row = outcome.id,
-        key = keys[outcome.id],
-        input = outcome.job.data,
-        ok = not err,
-        cost_usd = outcome.cost_usd,
-        attempts = outcome.attempts,
-      }
-      record.session_id = result.session_id or err and err.session_id
-      if err then
-        record.error = { kind = err.kind, message = err.message }
-      elseif result.structured_output then
-        record.output = result.structured_output
-      else
-        record.text = result.text
-      end
-      output:add(record)
-      count(record)
-      report(tally, record)
+      local record = record_of(outcome, run.keys[outcome.id])
+      run.output:add(record)
+      count(run.tally, record)
+      report(run.tally, record)
     end
   end
-  if stopped then error(stopped, 0) end
-  return tally
+  if stopped_by then error(stopped_by, 0) end
 end
 
-local M = { run = run }
+--- Fills a prompt from each row of a file, and writes each answer to another as it comes. The same call goes on with an
+--- output that is unfinished. Raises `options` for a bad row, before any is run; `io` if a file cannot be used; and what
+--- stops the pool, such as `budget`.
+---@param settings luagent.BatchSettings
+---@return luagent.BatchTally
+function M.run(settings)
+  typecheck.settings(settings or {}, SETTINGS.fields, "the batch")
+  template.check(settings.prompt)
+  local run = { settings = settings, input = inputs.open(settings.input, settings.format) }
+  if settings.schema then
+    local _, normalized = schemas.compile(settings.schema)
+    run.schema = normalized
+  end
+  check_rows(run)
+
+  local output <close> = outputs.open(settings.output, { columns = run.columns, retry_failed = settings.retry_failed })
+  run.output = output
+  run.tally = tally_so_far(run)
+  output:begin()
+  local report = settings.on_progress or function(_, _) end
+  report(run.tally)
+  if run.tally.done < run.tally.rows then run_rows(run, report) end
+  return run.tally
+end
 
 --- Options for rows that need the model alone: no tools, a short system prompt and no transcripts.
 ---@type luagent.Options

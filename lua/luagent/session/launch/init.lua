@@ -15,8 +15,6 @@ local check_tool_names = lazy "luagent.session.launch.tool_names"
 
 local M = {}
 
-M.split_servers = require("luagent.options.mcp_servers").split -- TEMPORARY
-
 ---@class luagent.Launch
 ---@field environment luagent.CliEnvironment
 ---@field flags string[]

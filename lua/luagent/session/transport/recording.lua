@@ -62,7 +62,7 @@ function Recorder:follow_blocks(frame)
   local ends_block = event and event.type ~= "ping" or frame.type == "result"
   if is_delta then
     self.blocks[agent] = self.blocks[agent] or {}
-    table.insert(self.blocks[agent], event.delta)
+    table.insert(self.blocks[agent], frame.event.delta)
   elseif self.blocks[agent] and ends_block then
     self:redact_together(self.blocks[agent])
     self.blocks[agent] = nil
