@@ -170,8 +170,8 @@
 ---@alias luagent.McpServer luagent.Server|luagent.StdioServer|luagent.RemoteServer
 
 ---@class luagent.MockCall
----@field input? table
----@field tool string
+---@field tool string The name of the tool to call.
+---@field input? table The tool's input; empty by default.
 
 ---@alias luagent.MockEvent 'message_start'|'content_block_start'|'content_block_delta'|'content_block_stop'|'message_delta'
 
@@ -195,6 +195,11 @@
 ---@field usage? table<string, integer> Token counts, as the API names them.
 ---@field stop_reason? string In place of the one that fits the reply.
 ---@field fault? luagent.MockFault What goes wrong while it is sent.
+
+---@class luagent.MockSettings
+---@field home? string A home folder for the CLI, which is kept afterwards. By default, a scratch folder.
+---@field keep? boolean False leaves `requests` and `side_requests` empty.
+---@field detached? boolean It stays open after the current task ends.
 
 ---@alias luagent.MockText string|string[]
 
@@ -368,6 +373,13 @@
 
 ---@class luagent.TaskBudget
 ---@field total luagent.Count The tokens for the whole task.
+
+---@class luagent.TestRunSettings
+---@field options? luagent.Options The agent's options. Its `cwd` is replaced by a scratch folder.
+---@field prompt? luagent.Prompt By default, "go".
+---@field model? luagent.MockScript The script of a model for the real CLI to talk to.
+---@field replay? string A recording to play in place of the CLI.
+---@field files? table<string, string> What the scratch folder starts with: each file's content, by relative path.
 
 ---@class luagent.Thinking
 ---@field type 'adaptive'|'enabled'|'disabled' `adaptive` lets the model decide, and so does `enabled` without a budget.

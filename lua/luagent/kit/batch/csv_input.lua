@@ -48,7 +48,9 @@ local function guess_separator(data, refuse)
       as_good = separator
     end
   end
-  if as_good then refuse(1, "the header splits equally well at %q and at %q; put a line such as sep=; above it", best, as_good) end
+  if as_good then
+    refuse(1, "the header splits equally well at %q and at %q; put a line such as sep=; above it", best, as_good)
+  end
   return best
 end
 
@@ -59,7 +61,10 @@ end
 local function refuse_runaway_quote(input, cells, line)
   for _, cell in ipairs(cells) do
     if cell:find "\n" and cell:find "\t" then
-      input.refuse(line, "a quote opens a cell that takes in tabs and lines after it; save the file as CSV, or remove that quote")
+      input.refuse(
+        line,
+        "a quote opens a cell that takes in tabs and lines after it; save the file as CSV, or remove that quote"
+      )
     end
   end
 end
@@ -71,7 +76,9 @@ local function records(input)
   local next_record = csv.records(input.data, input.separator)
   return function()
     for cells, line in next_record do
-      if not cells then input.refuse(line, 'a quoted cell does not end where it should; a quote inside one is written ""') end
+      if not cells then
+        input.refuse(line, 'a quoted cell does not end where it should; a quote inside one is written ""')
+      end
       if input.separator == "\t" then refuse_runaway_quote(input, cells, line) end
       if table.concat(cells) ~= "" then return cells, line end
     end

@@ -113,9 +113,13 @@ end
 ---@param result luagent.Result
 ---@return luagent.Error?
 local function missing_answer(result)
-  if result.status == "deferred" then return errors.new("execution", "a hook deferred a call, so there is no answer") end
+  if result.status == "deferred" then
+    return errors.new("execution", "a hook deferred a call, so there is no answer")
+  end
   if result.status ~= "completed" then return errors.new("execution", "a hook stopped the turn before its answer") end
-  if not (result.structured_output or result.text:find "%S") then return errors.new("execution", "the reply is empty") end
+  if not (result.structured_output or result.text:find "%S") then
+    return errors.new("execution", "the reply is empty")
+  end
 end
 
 ---@param outcome luagent.Outcome
@@ -161,7 +165,9 @@ local function queue_pool(run)
   settings.batch = settings.batch or core.hash(uv.os_gethostname() .. files.must(uv.fs_realpath(run.settings.output)))
   local pool = pools.new(run.settings.options, settings)
   -- With a new file of an old name, what the queue has under that name is from another batch.
-  if run.output.is_new and not is_named_by_script then pool --[[@as luagent.QueuePool]]:forget() end
+  if run.output.is_new and not is_named_by_script then
+    pool --[[@as luagent.QueuePool]]:forget()
+  end
   return pool
 end
 

@@ -78,7 +78,9 @@ function readers.jsonl(data, refuse)
       local detail = problem and problem:gsub("line 1, ", "") or "this is " .. json.type(value)
       refuse(number, "each line must be one JSON object (%s)", detail)
     end
-    if not keeps_digits(line, value) then refuse(number, "a whole number is too long to keep exactly; put it in quotes") end
+    if not keeps_digits(line, value) then
+      refuse(number, "a whole number is too long to keep exactly; put it in quotes")
+    end
     return value
   end)
 end

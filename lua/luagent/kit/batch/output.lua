@@ -129,8 +129,11 @@ end
 ---@return luagent.BatchOutput
 function M.open(path, settings)
   local kind = files.kind(path)
-  if kind and kind ~= "file" then errors.raise("options", "the output must be a file, since a later run reads it; %s is not", path) end
-  local self = setmetatable({ path = path, format = format_for(path, settings.columns), is_new = not kind, done = {} }, Output)
+  if kind and kind ~= "file" then
+    errors.raise("options", "the output must be a file, since a later run reads it; %s is not", path)
+  end
+  local self =
+    setmetatable({ path = path, format = format_for(path, settings.columns), is_new = not kind, done = {} }, Output)
   self:lock()
   local ok, err = pcall(self.read, self, settings)
   if ok then return self end

@@ -84,7 +84,9 @@ function M.fill(template, row, where)
     return value
   end
   local prompt = template:gsub(PLACEHOLDER, replacement)
-  if not has_content then errors.raise("options", "%s has nothing in the fields that the prompt uses; remove that row", where) end
+  if not has_content then
+    errors.raise("options", "%s has nothing in the fields that the prompt uses; remove that row", where)
+  end
   return prompt
 end
 
