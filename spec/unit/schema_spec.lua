@@ -73,6 +73,5 @@ describe("schema", function()
 end)
 
 it("a property stays optional when it is made nullable", function()
-  local S = require("luagent").schema
   assert.same({}, S.object({ a = S.nullable(S.optional(S.string())) }).required or {})
 end)

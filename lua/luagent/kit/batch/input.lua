@@ -64,7 +64,7 @@ local function keeps_digits(line, value)
 end
 
 --- By format. Each returns the `rows` of the input and, if it has them, its `columns`.
----@type table<string, fun(data: string, refuse: luagent.RefuseLine, path: string): (fun(): luagent.Rows), string[]?>
+---@type table<string, fun(data: string, refuse: luagent.RefuseLine, path: string): function, string[]?>
 local readers = {}
 
 function readers.lines(data)
