@@ -72,7 +72,7 @@ describe("all of the official SDK's", function()
     end)
     assert_covered(
       theirs,
-      tables.set(tables.map(dofile "tools/messages.lua", function(message) return message[1] end)),
+      tables.set(tables.map(dofile "tools/reference/message_list.lua", function(message) return message[1] end)),
       40
     )
   end)

@@ -72,6 +72,7 @@ describe("schema", function()
   end)
 end)
 
-it("a property stays optional when it is made nullable", function()
-  assert.same({}, S.object({ a = S.nullable(S.optional(S.string())) }).required or {})
-end)
+it(
+  "a property stays optional when it is made nullable",
+  function() assert.same({}, S.object({ a = S.nullable(S.optional(S.string())) }).required or {}) end
+)

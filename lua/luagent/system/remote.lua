@@ -8,6 +8,7 @@ local typecheck = require "luagent.base.typecheck"
 local M = {}
 
 --- Quotes one word for a POSIX shell.
+---@type fun(word: string): string
 M.quote = text.quote
 
 -- Reads one line, which is a script with its newlines and backslashes escaped, and runs it. The rest of the

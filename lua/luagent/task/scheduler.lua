@@ -32,6 +32,7 @@ local WAIT = {}
 ---@field deadline? number Internal. When the watchdog stops it.
 ---@field cancelled? any Internal. Once it is cancelled: the error that its waits raise.
 ---@field returned fun(self: any, ...: any) Internal. Is called when the coroutine ends, with the results of `resume`.
+---@nodoc
 
 --- Stands in for a task while code runs outside any.
 ---@type any
