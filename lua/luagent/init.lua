@@ -39,7 +39,7 @@ local worker = lazy "luagent.pool.queue.worker"
 
 ---@type luagent
 return exports.module {
-  { "run", queries, "run" },
+  { "run", queries, "run", section = "Queries" },
   { "query", queries, "query" },
   { "session", queries, "session" },
   { "resume_deferred", queries, "resume_deferred" },
@@ -48,11 +48,11 @@ return exports.module {
   { "content", content, only = "file bytes" },
   { "remote", remote, only = "ssh exec quote" },
 
-  { "tool", tools, "new" },
+  { "tool", tools, "new", section = "Tools and schemas" },
   { "create_sdk_mcp_server", servers, "new" },
   { "schema", schema, only = "string number integer boolean enum array object optional nullable validate" },
 
-  { "allow", verdicts, "make.allow" },
+  { "allow", verdicts, "make.allow", section = "Guards" },
   { "deny", verdicts, "make.deny" },
   { "ask_user", verdicts, "make.ask_user" },
   { "defer", verdicts, "make.defer" },
@@ -70,14 +70,15 @@ return exports.module {
     "sessions",
     sessions,
     only = "list info messages subagents subagent_messages rename tag fork archive unarchive delete",
+    section = "Stored conversations",
   },
   { "stores", stores, only = "folder redis" },
 
-  { "pool", pools, "new" },
+  { "pool", pools, "new", section = "Pools and batches" },
   { "worker", worker },
   { "batch", batch, only = "plain", call = "run" },
 
-  { "spawn", task, "spawn" },
+  { "spawn", task, "spawn", section = "Tasks" },
   { "all", groups, "all" },
   { "race", groups, "race" },
   { "map", groups, "map" },
@@ -86,7 +87,7 @@ return exports.module {
   { "sleep", task, "sleep" },
   { "now", core, "now" },
 
-  { "exec", exec },
+  { "exec", exec, section = "Commands, files and JSON" },
   { "http", http },
   { "on_signal", on_signal },
   {
@@ -99,7 +100,7 @@ return exports.module {
   { "keys", tables, "keys" },
   { "hash", core, "hash" },
 
-  { "args", args, only = "parse" },
+  { "args", args, only = "parse", section = "Command-line scripts" },
   {
     "project",
     project,
@@ -108,7 +109,7 @@ return exports.module {
   { "serve", serve, only = "hook install uninstall check mcp" },
   { "bundled", bundled, only = "names source spec annotations completion manual" },
 
-  { "host", host_functions, "by_name" },
+  { "host", host_functions, "by_name", section = "The runtime" },
   { "host_tools", host_functions, "server" },
   { "version", core, "version" },
   { "cli_version", cli, "OLDEST" },

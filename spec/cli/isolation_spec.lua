@@ -139,3 +139,12 @@ it("a conversation is not deleted under its writer", function()
     h.raises("conflict", id, agent.sessions.delete, id, where)
   end
 end)
+
+it("a pool's idle process is no conversation to list or to continue", function()
+  local world = h.world(ok)
+  local pool <close> = agent.pool(world:options(), { size = 1 })
+  local id = pool:run("job").session_id
+  h.eventually(function() return pool.processes.slots[1].state == "idle" end)
+  h.eventually(function() return #agent.sessions.list(world:where()) == 1 end)
+  assert.equal(id, world:run({ continue_conversation = true }).session_id)
+end)

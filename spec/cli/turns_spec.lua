@@ -86,7 +86,7 @@ describe("a turn", function()
       h.eventually(function() return world.model.requests[1] end)
       leave(first)
       assert.same({ "assistant re: B", "result re: B" }, texts(session:query "B"))
-      assert.equal(not first.over and "interrupted" or nil, not first.over and first:wait().status or nil)
+      assert.equal(not first.is_closed and "interrupted" or nil, not first.is_closed and first:wait().status or nil)
     end)
   end
 

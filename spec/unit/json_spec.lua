@@ -133,3 +133,10 @@ it(
   "an integer that no double can hold is refused, and never becomes infinity",
   function() assert.is_nil((require("luagent").json.try_decode(("[%s]"):format(("9"):rep(400))))) end
 )
+
+it("a file is left alone when what is to be written is not text, or its mode is not octal", function()
+  local path = h.write(h.folder() .. "/f", "precious")
+  h.raises("options", "must be text", files.write, path, { k = 1 })
+  h.raises("options", "octal", files.write, path, "x", 600)
+  assert.equal("precious", h.read(path))
+end)

@@ -17,7 +17,21 @@ local ELSEWHERE = {
 }
 
 -- Types that no signature names, but that users meet.
-local ALSO_PUBLIC = { "Error", "Hook", "Context", "PermissionContext", "AuditRecord" }
+local ALSO_PUBLIC = {
+  "Error",
+  "Hook",
+  "Context",
+  "PermissionContext",
+  "AuditRecord",
+  "CanUseTool",
+  "OnQuestion",
+  "OnElicitation",
+  "OnDialog",
+  "OnDryRun",
+  "OnAudit",
+  "OnError",
+  "OnLine",
+}
 
 local page = {}
 local mentioned = {}
@@ -58,7 +72,10 @@ local function add_entry(heading, name, comment, value)
   -- What follows a nil is only for Lua's `for`.
   for _, result in ipairs(comment.results) do
     if result.type == "nil" then break end
-    add_member("Returns", result)
+    add_member(
+      #comment.results > 1 and result.name ~= "" and ("Returns `%s`:"):format(result.name) or "Returns",
+      result
+    )
   end
 end
 
@@ -137,13 +154,30 @@ local function add_types()
   end
 end
 
+local function add_contents()
+  local sections = {}
+  for _, export in ipairs(exports.lists[agent]) do
+    table.insert(sections, export.section)
+  end
+  for _, name in ipairs(OTHER_MODULES) do
+    table.insert(sections, "luagent." .. name)
+  end
+  table.insert(sections, "Types")
+  for _, title in ipairs(sections) do
+    add(("- [%s](#%s)"):format(title, (title:lower():gsub("[.,]", ""):gsub(" ", "-"))))
+  end
+end
+
 return function()
   comments.read_sources()
-  add "Every public function, value and type. A name that ends in `?` may be left out. Any function raises an `options` error"
-  add "for a wrong argument, and any that waits raises `cancelled` if its task is cancelled; an entry names its other errors."
+  add "Every public function, value and type. A name that ends in `?` may be left out. An argument of the wrong type raises an error,"
+  add "of the kind `options` or else Lua's own. A function that waits raises `cancelled` if its task is cancelled. An entry names"
+  add "its other errors."
   add "[Errors](../agents.md#handle-errors) has the kinds that a query can raise."
-  add '\n## luagent\n\n`local agent = require "luagent"`'
+  add '`agent` stands for `require "luagent"`.\n'
+  add_contents()
   for _, export in ipairs(exports.lists[agent]) do
+    if export.section then add("\n## " .. export.section) end
     add_export(export)
   end
   for _, name in ipairs(OTHER_MODULES) do

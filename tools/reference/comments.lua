@@ -24,7 +24,8 @@ function M.split_type(text)
     local character = text:sub(position, position)
     if character:find "[({<]" then depth = depth + 1 end
     if character:find "[)}>]" then depth = depth - 1 end
-    local continues = text:sub(position - 1, position - 1) == ":"
+    local before = text:sub(position - 1, position - 1)
+    local continues = before == ":" or before == "," and text:find "^fun%("
     if character == " " and depth == 0 and not continues then
       return text:sub(1, position - 1), text:sub(position + 1)
     end

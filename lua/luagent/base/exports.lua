@@ -9,6 +9,7 @@ local M = {}
 ---@field [2] any From `lazy`.
 ---@field [3]? string Such as "run", or "make.allow".
 ---@field only? string The export is a table with these members of the module, and no others.
+---@field section? string The section of the reference that begins with it.
 ---@field call? string The member that runs when that table is called.
 
 --- The list that each public module was made from.

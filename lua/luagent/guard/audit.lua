@@ -33,7 +33,7 @@ local LOCK_SECONDS = 2
 ---@field agent_type? string
 ---@field input? table What the model asked for.
 ---@field final_input? table What it became, if a guard rewrote it.
----@field guards? { guard: string, decision?: string, message?: string, failure?: string }[]
+---@field guards? { guard: string, decision?: string, message?: string, failure?: string }[] What each said; a decision may also be "rewrite".
 ---@field decision? string allow, deny, ask, defer, or pass if the CLI's own rules decide.
 ---@field permission_decision? table The CLI's.
 ---@field ran? boolean Unset if the CLI ended before it said.

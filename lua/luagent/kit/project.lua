@@ -23,7 +23,8 @@ local MAX_INSTRUCTION_BYTES = 200000
 local SESSION_ID_LENGTH = 36
 local STDIN_WARNING_SECONDS = 3
 
---- Deny rules for the files that usually hold a project's keys.
+--- The deny rules `Read(.env)` and `Read(.env.*)`. To have both these and your own, use `policy:with`.
+---@type string[]
 M.secrets = { "Read(.env)", "Read(.env.*)" }
 
 local secrets_policy ---@type luagent.Policy?
@@ -68,7 +69,7 @@ end
 
 --- The top of the git checkout that the working directory is in. Raises an `io` error if that directory is gone.
 ---@return string root Outside a checkout, the working directory.
----@return boolean is_checkout
+---@return boolean is_checkout Whether it is in one.
 function M.root()
   local here = files.must(uv.cwd())
   local folder = here
@@ -122,8 +123,9 @@ local function append_to_prompt(prompt, addition)
   return tables.merge(prompt, { append = addition })
 end
 
---- Copies some options, sets the --model and --budget of `agent.args`, and adds the project's CLAUDE.md files to the
---- system prompt. Raises an `io` error if one of those cannot be read as text.
+--- Copies some options, and adds the project's CLAUDE.md files to the system prompt. It sets `model` and `run_budget_usd`
+--- from the --model and --budget of `agent.args`. In a pool that limits each job, so give `args.budget` as the pool's
+--- `budget` too. Raises an `io` error if a CLAUDE.md cannot be read as text.
 ---@param options luagent.Options Left unchanged.
 ---@param args table What `agent.args.parse` returned.
 ---@return luagent.Options copy

@@ -8,7 +8,8 @@ local exec = lazy "luagent.system.exec"
 
 local M = {}
 
---- The oldest version that luagent works with.
+--- The oldest version of Claude Code that luagent works with.
+---@type string
 M.OLDEST = "2.1.328"
 
 local VERSION_TIMEOUT_SECONDS = 20

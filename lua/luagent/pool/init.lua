@@ -221,7 +221,7 @@ end
 Pool.map = jobs.map
 Pool.run = jobs.run
 
---- Stops its processes, and so any jobs that still run. May be called more than once.
+--- Stops its processes. Jobs that still run, and any later ones, fail with `cancelled`. May be called more than once.
 function Pool:close()
   if self.disown then self.disown() end
   self.pacing.is_ended = true

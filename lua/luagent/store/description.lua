@@ -137,18 +137,25 @@ end
 function M.from_lines(lines)
   local info = {}
   local has_user_entry = false
+  local is_rewound_to_nothing = false
   for _, line in ipairs(lines) do
     local entry = format.entry(line) or {}
     local source = FIELD_SOURCES[entry.type]
+    if entry.type == "last-prompt" then is_rewound_to_nothing = entry.rewound == true and not entry.leafUuid end
     if source then
       note_field(info, entry, source)
     elseif entry.type == "user" then
       local is_subagent_transcript = entry.isSidechain and not has_user_entry
       if is_subagent_transcript then return nil end
       has_user_entry = true
+      is_rewound_to_nothing = false
       note_user_entry(info, entry)
     end
   end
+
+  -- A pool's idle process has such a transcript. It becomes a conversation only when a job comes.
+  local is_only_cleared = is_rewound_to_nothing and info.first_command == "/clear" and not info.first_prompt
+  if is_only_cleared then return nil end
 
   info.first_prompt = info.first_prompt or info.first_command
   info.custom_title = info.custom_title or info.ai_title

@@ -284,7 +284,7 @@ local function write_archive_mark(copy, mark)
   end
 end
 
---- Marks a conversation as archived, until `unarchive` or its next prompt.
+--- Marks a conversation as archived, until `unarchive` or its next prompt. It is still listed, with `archived`.
 --- Raises `options` if there is no such conversation, and `io` if the store cannot be written.
 ---@param id string The conversation's id.
 ---@param where? luagent.Where Where to look for it.

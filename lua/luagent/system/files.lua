@@ -9,7 +9,10 @@ local M = {}
 --- The mode of a file that only its owner may read and write.
 M.PRIVATE_FILE = tonumber("600", 8)
 
+local ALL_PERMISSIONS = tonumber("777", 8)
+
 --- The mode of a folder that only its owner may use, for `make_folder`.
+---@type integer
 M.PRIVATE_FOLDER = tonumber("700", 8)
 
 -- The umask narrows these.
@@ -88,7 +91,7 @@ function M.absolute(path, base)
   return base .. "/" .. path
 end
 
---- Gives the folder that a path is in, from its text alone.
+--- Gives a path up to its last slash: the folder that it is in, from its text alone.
 ---@param path string
 ---@return string folder "." for a name with no slash.
 function M.parent(path)
@@ -127,8 +130,11 @@ end
 --- file keeps its mode, and symbolic links to it still lead to it. Raises `io` if it cannot be written.
 ---@param path string Its folder must exist.
 ---@param data string
----@param mode? integer The permissions of a new file.
+---@param mode? integer The permissions of a new file, such as `tonumber("600", 8)`.
 function M.write(path, data, mode)
+  if type(data) ~= "string" then errors.raise("options", "the data for %s must be text, not a %s", path, type(data)) end
+  local is_mode = math.type(mode) == "integer" and mode >= 0 and mode <= ALL_PERMISSIONS
+  if mode and not is_mode then errors.raise("options", 'a mode is octal: write tonumber("600", 8), not %s', mode) end
   path = uv.fs_realpath(path) or path
   local old = uv.fs_stat(path)
   local draft = ("%s/.%s.tmp"):format(M.parent(path), core.uuid())
@@ -211,7 +217,7 @@ local function entries_of(scan)
   end
 end
 
---- Iterates over a folder: `for name, kind in files.entries(path)`. A folder that does not exist has no entries.
+--- Iterates over a folder: `for name, kind in files.entries(path)`. What does not exist, or is a file, has no entries.
 --- Raises `io` if it cannot be read.
 ---@param path string
 ---@return fun(): string?, string? iterator Gives each name and its kind, such as "file", "directory" or "link".

@@ -113,7 +113,7 @@ function Task:join()
   if parent and parent.failed_child == self then parent.failed_child = nil end
 end
 
---- Waits for the task to end. Raises what the task raised, or a `cancelled` error if it was cancelled.
+--- Waits for the task to end. Raises what the task raised, or the reason for which it was cancelled.
 ---@return any ... What the task's function returned.
 function Task:await()
   self:join()

@@ -17,7 +17,7 @@ local RESERVED_COLUMNS = 22
 -- Two spaces after the bar, and the terminal's last column.
 local MARGIN_COLUMNS = 3
 
---- Formats a cost, such as "$1.25". One below ten cents gets four decimals.
+--- Formats a cost, such as "$1.25". One between nothing and ten cents gets four decimals.
 ---@param usd number US dollars.
 ---@return string
 function M.dollars(usd)

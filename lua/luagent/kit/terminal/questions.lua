@@ -256,7 +256,7 @@ local function grant_key(tool_name, input)
   local known = builtin.tools[tool_name] or {}
   local target_field = known.runs or known.writes or known.reads or "url"
   local tool_group = known.writes and "Edit" or tool_name
-  return json.encode { tool_group, input[target_field] or false, input.dangerouslyDisableSandbox }
+  return json.encode { tool_group, input[target_field] or false, input.dangerouslyDisableSandbox or false }
 end
 
 --- Shows a call that needs approval.

@@ -96,7 +96,8 @@ function M.decide(options, tool_name, input)
 
   local prompts_are_off = options.permission_prompts == "none" or options.permission_mode == "dontAsk"
   if prompts_are_off then return "deny", "This needs approval, and prompts are turned off.", input end
-  local answers_prompts = options.can_use_tool or (options.hooks or {}).PermissionRequest
+  local is_question = tool_name == builtin.QUESTION and options.on_question
+  local answers_prompts = is_question or options.can_use_tool or (options.hooks or {}).PermissionRequest
   if answers_prompts then
     verdict = with_guard(options, function(guard, event)
       local request = tables.merge(event, { tool_name = tool_name, input = input })
@@ -159,7 +160,8 @@ local function call_tool(tool, args, ctx_fields)
   }
 end
 
---- Calls a tool as the model would: its arguments are checked, and an error is a result.
+--- Calls a tool as the model would: its arguments are checked, and an error is a result. Its two forms are
+--- `tool(tool, args?, ctx?)` and `tool(options, name, args?, ctx?)`.
 ---@param tool luagent.Tool|luagent.Options The tool; or options that have it, and then its name comes next.
 ---@param ... any Its arguments as a table, and then a table of more fields for its `ctx`.
 ---@return luagent.TestToolResult result
