@@ -244,3 +244,12 @@ describe("the events of 2.1.358", function()
     assert.is_true(world.model:saw "not touch made")
   end)
 end)
+
+it("the verdict on a deferred call can end the turn, also after a hook's deny", function()
+  local world, verdict = h.world { h.bash "touch made", "went on" }, agent.defer()
+  local options = world:options { hooks = { PreToolUse = function() return verdict end } }
+  local deferred = agent.run("go", options).deferred
+  verdict = agent.deny "no"
+  local result = agent.resume_deferred(deferred, agent.deny { interrupt = true }, options)
+  assert.same({ "interrupted", false }, { result.status, world:has "made" })
+end)

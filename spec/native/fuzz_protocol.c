@@ -34,7 +34,7 @@ static void check_turn(const struct turn *t, const struct watcher *w) {
 
 /* The host may interrupt the turn, or add a message to it, at any time. */
 static void act_as_host(struct protocol *p, uint8_t choice) {
-  if (choice % 16 == 4) turn_hurry(p);
+  if (choice % 16 == 4) turn_mark_interrupted(p);
   if (choice % 16 == 8) turn_expect(p, "V");
 }
 

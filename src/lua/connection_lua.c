@@ -183,10 +183,10 @@ static int l_drop_turn(lua_State *L) {
   return 0;
 }
 
-/* hurry() returns whether the open turn had not been hurried before. */
-static int l_hurry(lua_State *L) {
+/* mark_interrupted() returns whether the open turn had not been marked so before. */
+static int l_mark_interrupted(lua_State *L) {
   struct connection *c = check(L);
-  bool is_first = turn_hurry(&c->protocol);
+  bool is_first = turn_mark_interrupted(&c->protocol);
   connection_update(c);
   lua_pushboolean(L, is_first);
   return 1;
@@ -247,7 +247,7 @@ void core_open_connection(lua_State *L) {
                                      {"set_answer", l_set_answer},
                                      {"begin_turn", l_begin_turn},
                                      {"drop_turn", l_drop_turn},
-                                     {"hurry", l_hurry},
+                                     {"mark_interrupted", l_mark_interrupted},
                                      {"write", l_write},
                                      {"feed", l_feed},
                                      {"started", l_started},

@@ -62,7 +62,7 @@ struct turn {
   enum turn_state state;
   uint32_t id;              /* 0 while it is closed */
   bool wait_for_shells;     /* it lasts while background shells run */
-  bool hurried;             /* it was interrupted, so it waits for no background work */
+  bool interrupted;         /* it was interrupted, so it waits for no background work */
   bool result_reported;     /* `result` has gone out as an interim one */
   struct buffer unanswered; /* uuids of our messages, each terminated */
   struct buffer result;
@@ -121,7 +121,7 @@ uint32_t turn_begin(struct protocol *p, bool wait_for_shells);
 void turn_expect(struct protocol *p, const char *uuid);
 enum lingering turn_linger(const struct protocol *p);
 /* The open turn waits for no background work any more. Returns false if it had been told so before. */
-bool turn_hurry(struct protocol *p);
+bool turn_mark_interrupted(struct protocol *p);
 /* Ends the open turn with the result that it has. */
 void turn_settle(struct protocol *p);
 

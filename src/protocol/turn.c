@@ -30,7 +30,7 @@ uint32_t turn_begin(struct protocol *p, bool wait_for_shells) {
   t->state = TURN_OPEN;
   t->id = ++p->last_id;
   t->wait_for_shells = wait_for_shells;
-  t->hurried = false;
+  t->interrupted = false;
   t->result_reported = false;
   p->idle = false;
   return t->id;
@@ -86,14 +86,14 @@ static void settle_if_done(struct protocol *p) {
   const struct turn *t = &p->turn;
   bool cli_is_idle = p->reports_state ? p->idle : !p->agents;
   bool is_quiet = cli_is_idle && !(p->shells && t->wait_for_shells);
-  bool has_last_result = is_answered(t) && (is_quiet || t->hurried);
+  bool has_last_result = is_answered(t) && (is_quiet || t->interrupted);
   bool gets_no_result = t->state == TURN_DROPPED && p->idle;
   if (has_last_result || gets_no_result) turn_settle(p);
 }
 
-bool turn_hurry(struct protocol *p) {
-  bool is_first = !p->turn.hurried;
-  p->turn.hurried = true;
+bool turn_mark_interrupted(struct protocol *p) {
+  bool is_first = !p->turn.interrupted;
+  p->turn.interrupted = true;
   settle_if_done(p);
   return is_first;
 }
@@ -137,7 +137,7 @@ void turn_on_result(struct protocol *p, const cJSON *frame, const char *line, si
   p->idle = false;
   if (t->result.failed)
     protocol_out_of_memory(p);
-  else if ((p->agents && !t->hurried) || t->unanswered.len)
+  else if ((p->agents && !t->interrupted) || t->unanswered.len)
     report_interim(p);
   settle_if_done(p);
 }

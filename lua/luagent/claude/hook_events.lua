@@ -15,6 +15,9 @@
 ---
 --- 2. Run `./dev docs`, which writes its annotations and its row in the reference.
 --- 3. Add a spec in which the event reaches a hook. spec/coverage_check.lua fails for an event that has none.
+---
+--- That is all for an event that only runs the script's hooks. If other guards must follow them, see AFTER_HOOKS in
+--- guard/init.lua. If a query does not wait for it, add it to UNAWAITED in session/handlers.lua.
 
 --- How the CLI expects an allow or a deny for an event. hook_wire.lua has a writer for each form.
 ---@alias luagent.HookDecisionForm

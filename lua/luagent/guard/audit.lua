@@ -81,7 +81,7 @@ local function stage_of(audit, kind)
     name = "audit",
     title = "the audit log",
     observes = true,
-    timeout = pipeline.DEFAULT_TIMEOUT,
+    runs_after_deny = true,
     run = function(_, _, case) audit:decided(kind, case) end,
   }
 end
@@ -93,7 +93,7 @@ function M.open(target)
   self.before_stages = { stage_of(self, "before") }
   self.prompt_stages = { stage_of(self, "prompt") }
   if type(target) == "function" then
-    self.sink = function(record) target(json.copy(record)) end
+    self.sink = function(record) pipeline.tell(target, record) end
     return self
   end
   local path = files.absolute(target)

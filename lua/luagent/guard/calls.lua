@@ -37,7 +37,9 @@ local function apply_deferred_verdict(resuming, case)
   end
   resuming.seen = true
   if verdict.behavior ~= "deny" then verdict.behavior = nil end
-  pipeline.run({ { name = "resume_deferred", run = function() return resuming.verdict end } }, case)
+  -- Even after a deny, the verdict may add something, such as an end to the turn.
+  local stage = { name = "resume_deferred", runs_after_deny = true, run = function() return resuming.verdict end }
+  pipeline.run({ stage }, case)
   return true
 end
 
@@ -101,6 +103,7 @@ end
 function M.recheck(guard, case)
   local verdict = case.verdict
   if not (guard.gates and verdict.updated_input and verdict.behavior == "allow") then return end
+  -- Nobody has approved an input that has changed, so that is denied if it cannot be judged.
   local has_changed = json.encode(verdict.updated_input) ~= json.encode(case.event.tool_input)
   local judged = guard.gates:judge(case, { input = verdict.updated_input, prompt_is_over = has_changed })
   if judged.behavior ~= "deny" then judged = verdicts.new { updated_input = judged.updated_input } end
@@ -124,6 +127,7 @@ local function decide_forced(guard, case, pending)
   end
   -- A question or a plan needs an answer, however the call is approved.
   local needs_answer = verdict.behavior == "allow" and case.ctx.requires_user_interaction
+  -- With no decision, the call goes on to the hooks and `can_use_tool`.
   if verdict.behavior == "ask" or needs_answer then verdict.behavior = nil end
   return verdict
 end

@@ -19,6 +19,11 @@ local M = {}
 ---@field home? string
 ---@field remote boolean
 
+--- The lists of tools in the options that need a gate, as the CLI would not enforce them.
+---@class luagent.EnforcedLists
+---@field allowed_tools? boolean Under bypassPermissions, deny what `allowed_tools` lacks.
+---@field left_out_tools? boolean Deny what `tools` lacks, and what `disallowed_tools` has.
+
 ---@class luagent.Gates
 ---@field options luagent.Options
 ---@field place luagent.GatePlace
@@ -107,11 +112,11 @@ end
 
 ---@param options luagent.Options
 ---@param place luagent.GatePlace
----@param also { allowed_tools?: boolean, left_out_tools?: boolean } The lists of tools that it enforces too.
+---@param enforce luagent.EnforcedLists
 ---@return luagent.Gates
-function M.new(options, place, also)
+function M.new(options, place, enforce)
   local policy = options.policy
-  local allowed = also.allowed_tools and policies.new { allow = preapproved(options) }
+  local allowed = enforce.allowed_tools and policies.new { allow = preapproved(options) }
   local needs_files = options.dry_run or policy and policy.has_paths or allowed and allowed.has_paths
   if place.remote and needs_files then
     errors.raise(
@@ -123,7 +128,7 @@ function M.new(options, place, also)
   local stages = {}
   if policy then table.insert(stages, policy_gate("policy", policy)) end
   if allowed then table.insert(stages, complete_list_gate(allowed)) end
-  if also.left_out_tools then table.insert(stages, left_out_gate(options)) end
+  if enforce.left_out_tools then table.insert(stages, left_out_gate(options)) end
   if options.dry_run then
     table.insert(stages, gate("dry_run", function(event, ctx) return dry_run(event, ctx, options.on_dry_run) end))
   end

@@ -48,11 +48,11 @@ function M.reporter(options)
 end
 
 ---@param options luagent.Options
----@param also { left_out_tools?: boolean }
+---@param enforce luagent.EnforcedLists
 ---@return luagent.Gates?
-local function gates_for(options, also)
+local function gates_for(options, enforce)
   local may_bypass = options.permission_mode == "bypassPermissions" or options.allow_dangerously_skip_permissions
-  local lists = { allowed_tools = may_bypass and options.allowed_tools ~= nil, left_out_tools = also.left_out_tools }
+  local lists = { allowed_tools = may_bypass and options.allowed_tools ~= nil, left_out_tools = enforce.left_out_tools }
   if not (options.policy or options.dry_run or lists.allowed_tools or lists.left_out_tools) then return nil end
   local place = {
     root = files.absolute(options.cwd or "."),
@@ -63,12 +63,12 @@ local function gates_for(options, also)
 end
 
 ---@param options luagent.Options
----@param also { left_out_tools?: boolean }
+---@param enforce luagent.EnforcedLists
 ---@return luagent.Guard
-local function new(options, also)
+local function new(options, enforce)
   local self = setmetatable({ options = options, report = M.reporter(options), pending = {} }, Guard)
   self.chains = hooks.compile(options.hooks)
-  self.gates = gates_for(options, also)
+  self.gates = gates_for(options, enforce)
   self.audit = options.audit and audit_logs.open(options.audit)
   return self
 end
@@ -214,11 +214,15 @@ function Guard:on_outcome(msg, ctx)
   for _, result in ipairs(messages.blocks(msg, "tool_result")) do
     self.pending[result.tool_use_id or ""] = nil
   end
-  if self.audit then pipeline.run_afterwards(self.report, "audit", self.audit.finished, self.audit, msg, ctx) end
+  if not self.audit then return end
+  local ok, err = pcall(self.audit.finished, self.audit, msg, ctx)
+  if not ok then self.report("audit", err) end
 end
 
 function Guard:close()
-  if self.audit then pipeline.run_afterwards(self.report, "audit", self.audit.close, self.audit) end
+  if not self.audit then return end
+  local ok, err = pcall(self.audit.close, self.audit)
+  if not ok then self.report("audit", err) end
 end
 
 return M

@@ -21,8 +21,9 @@ local WITHHELD = "[The output was withheld because a hook failed.]"
 ---@field title? string What the model is told has failed; by default, the name.
 ---@field run fun(event: table, ctx: table, case: luagent.GuardCase): luagent.Verdict? Gets its own copy of the event.
 ---@field applies? fun(event: table): any Whether it runs at all. This is our code, so it gets the event itself.
----@field timeout? number Seconds. With none it may wait for ever, as for a person.
----@field observes? boolean It only keeps a record: it runs after a deny too, is in no trail and gets no copy.
+---@field timeout? number Seconds. One that may wait for a person has none, nor has one that waits only in `M.tell`.
+---@field runs_after_deny? boolean
+---@field observes? boolean It only keeps a record, so it is in no trail and gets no copy.
 ---@field off_trail? boolean It is a detail of another stage, so the trail leaves it out.
 
 --- What one stage said, for the audit log.
@@ -92,14 +93,14 @@ end
 ---@return luagent.Verdict
 function M.run(stages, case)
   local total = case.verdict
-  local gates = events[case.event.hook_event_name].gate
+  local can_be_blocked = events[case.event.hook_event_name].gate
   for position = 1, #stages do
     local stage = stages[position]
-    local is_too_late = gates and total.behavior == "deny" and not stage.observes
+    local is_too_late = can_be_blocked and total.behavior == "deny" and not stage.runs_after_deny
     if not is_too_late and (not stage.applies or stage.applies(case.event)) then
       local verdict = run_stage(stage, case)
       if verdict then verdicts.add(total, verdict) end
-      if gates and total.stop then verdicts.add(total, verdicts.make.deny(total.stop)) end
+      if can_be_blocked and total.stop then verdicts.add(total, verdicts.make.deny(total.stop)) end
     end
   end
   return total
@@ -119,14 +120,10 @@ function M.decide_or_fail_closed(decide, guard, event, ctx)
   return M.fallback(event.hook_event_name, event, "a guard") or verdicts.new {}
 end
 
---- Runs a step that comes when there is nothing left to decide, and reports its failure.
----@param report luagent.Report
----@param name string
----@param step function
----@param ... any
-function M.run_afterwards(report, name, step, ...)
-  local attempt = task.attempt_watched(M.DEFAULT_TIMEOUT, step, ...)
-  if not attempt.ok then report(name, attempt.error, attempt.traceback) end
-end
+--- Calls a function of the script's that decides nothing, with a copy of a value and under the default time limit. Raises
+--- if it fails.
+---@param callback function
+---@param value any
+function M.tell(callback, value) task.attempt_watched(M.DEFAULT_TIMEOUT, callback, json.copy(value)):await() end
 
 return M

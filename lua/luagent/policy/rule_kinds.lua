@@ -7,7 +7,8 @@
 ---
 --- For a rule on one more field of some tool's input, add a row to SUBJECTS. For a tool that reads, writes or runs
 --- something, add a row to claude/tools.lua. For any other kind, add a function here and a branch in `M.add`; if it is
---- about a call's effects, forbidding.lua and allowing.lua must match it too.
+--- about a call's effects, forbidding.lua and allowing.lua must match it too, and `restricts_commands` in init.lua
+--- must count it: otherwise a command line that cannot be analysed may pass it by.
 local builtin = require "luagent.claude.tools"
 local commands = require "luagent.policy.commands"
 

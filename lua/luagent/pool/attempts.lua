@@ -42,7 +42,7 @@ end
 ---@param err luagent.Error
 ---@param failure { has_begun: boolean, is_last_try: boolean }
 ---@return boolean
-local function is_everyones(pool, job, err, failure)
+local function would_fail_every_job(pool, job, err, failure)
   if err.kind == "budget" then return err.owner == pool.ledger.owner end
   -- Before a job begins, only its own prompt or schema can be wrong. Any other error is a process that does not start.
   if not failure.has_begun then return err.kind ~= "options" end
@@ -80,12 +80,12 @@ local function should_retry(pool, run, try, outcome, false_starts)
   local may_repeat = is_safe_to_repeat(try, outcome)
   local is_last_try = not (may_repeat and (has_tries or run.tried_elsewhere))
 
-  local is_fatal = is_everyones(pool, outcome.job, err, { has_begun = has_begun, is_last_try = is_last_try })
+  local is_fatal = would_fail_every_job(pool, outcome.job, err, { has_begun = has_begun, is_last_try = is_last_try })
   if err.retryable then pool.pacing:on_passing_failure() end
   -- A process that does not start is everyone's trouble, but only once it has had all its tries.
-  local retries = may_repeat and has_tries and not (has_begun and is_fatal)
-  if is_fatal and not retries then outcome.fatal = true end
-  return retries
+  local will_retry = may_repeat and has_tries and not (has_begun and is_fatal)
+  if is_fatal and not will_retry then outcome.fatal = true end
+  return will_retry
 end
 
 --- Whether a job waits out the usage limit that stopped it. One that has used tools needs its transcript to go on.

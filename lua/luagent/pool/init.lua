@@ -129,7 +129,7 @@ function Pool:begin(job, run, on_close)
   local slot = self.processes:borrow { schema = schema_text(job), goes_first = run.nested }
   local stream, disown
   local _ <close> = task.defer(function()
-    if not stream then self.processes:put_back(slot) end
+    if not stream then self.processes:return_unused(slot) end
   end)
 
   local is_just_started = slot.started_at >= asked_at
@@ -138,12 +138,12 @@ function Pool:begin(job, run, on_close)
   wait_for_clearance(self, run)
   if not is_just_started then slot.session:refresh() end
 
-  local function give_back(ended)
+  local function return_after_job(ended)
     if on_close then on_close(ended) end
     disown()
-    self.processes:give_back(slot, ended)
+    self.processes:return_after_job(slot, ended)
   end
-  stream = slot.session:submit { frame = frame, job = job, parent_ledger = run.ledger, on_close = give_back }
+  stream = slot.session:submit { frame = frame, job = job, parent_ledger = run.ledger, on_close = return_after_job }
   disown = task.own(stream)
   return stream
 end

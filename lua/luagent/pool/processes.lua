@@ -215,7 +215,7 @@ end
 
 --- Takes back a process that was lent and not used.
 ---@param slot luagent.Slot
-function Processes:put_back(slot)
+function Processes:return_unused(slot)
   slot.state = "idle"
   self:dispatch()
 end
@@ -254,7 +254,7 @@ end
 --- Takes a process back after its job. It is cleared if it can be, and otherwise replaced.
 ---@param slot luagent.Slot
 ---@param stream luagent.Stream The job's.
-function Processes:give_back(slot, stream)
+function Processes:return_after_job(slot, stream)
   local session = slot.session
   session:end_conversation()
   if self.closed then return end

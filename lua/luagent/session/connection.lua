@@ -130,7 +130,7 @@ function Connection:fail(err)
   task.notify(self.changed)
 end
 
---- Raises why the connection is of no more use, if it is not.
+--- Raises the error that ended the connection, if one has.
 function Connection:raise_failure()
   if self.failure then error(self.failure, 0) end
 end

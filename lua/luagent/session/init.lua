@@ -177,7 +177,7 @@ end
 ---@nodoc
 function Session:is_ready() return self.turns.is_open end
 
---- Why the session is of no more use, if it is not.
+--- The error that ended the session, or false.
 ---@return luagent.Error|false
 ---@nodoc
 function Session:failure() return self.connection.failure end

@@ -84,7 +84,7 @@ function Turns:interrupt(stream)
     return task.notify(connection.changed)
   end
 
-  local is_first_interrupt = connection.native:hurry()
+  local is_first_interrupt = connection.native:mark_interrupted()
   if not is_first_interrupt then return end
   -- With background tasks running, any result that the CLI has is not yet its last word.
   stream.lacks_last_result = connection:has_background_tasks()

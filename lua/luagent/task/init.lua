@@ -118,6 +118,7 @@ end
 function Task:await()
   self:join()
   if not self.ok then
+    -- The error keeps the traceback of the task that raised it. See keep_traceback.
     scheduler.current.traceback = self.traceback
     scheduler.current.traced_error = self.error
     error(self.error, 0)

@@ -37,7 +37,7 @@ local CLEAN_UP_SECONDS = 5
 ---@field ready { outcome: luagent.Outcome, field?: string }[] The outcomes that `take` has not handed out yet.
 ---@field last_taken? string The field of the outcome that was last handed out. Redis keeps it until the next `take`.
 ---@field submitting? string The field of the job that is on its way to Redis.
----@field allowance? number What was left of the pool's budget when this run began.
+---@field budget_left? number What was left of the pool's budget when this run began.
 ---@field run_spent_field? string With a budget, the field in which workers count what this run has spent.
 ---@field reconciled_at number
 ---@field quiet_since? number Since when no worker has been seen at one of its jobs; infinity once that was warned of.
@@ -62,7 +62,7 @@ function M.new(pool)
   }, Runner)
   if settings.budget then
     runner.run_spent_field = "spent:" .. core.uuid()
-    runner.allowance = settings.budget - pool.spent
+    runner.budget_left = settings.budget - pool.spent
   end
   pool.runners[runner] = true
   return runner
@@ -147,7 +147,7 @@ function Runner:encode_envelope(field, job_text)
     field = field,
     retries = self.pool.settings.retries,
     purse = self.run_spent_field,
-    budget = self.allowance,
+    budget = self.budget_left,
     job = json.decode(job_text),
   }
 end
