@@ -245,11 +245,15 @@ describe("the events of 2.1.358", function()
   end)
 end)
 
-it("the verdict on a deferred call can end the turn, also after a hook's deny", function()
-  local world, verdict = h.world { h.bash "touch made", "went on" }, agent.defer()
-  local options = world:options { hooks = { PreToolUse = function() return verdict end } }
+it("the verdict on a deferred call is in the audit log, also when a hook's deny beats it", function()
+  local world, verdict, records = h.world { h.bash "touch made", "went on" }, agent.defer(), {}
+  local options = world:options {
+    hooks = { PreToolUse = function() return verdict end },
+    audit = function(record) records[record.event] = record end,
+  }
   local deferred = agent.run("go", options).deferred
   verdict = agent.deny "no"
-  local result = agent.resume_deferred(deferred, agent.deny { interrupt = true }, options)
-  assert.same({ "interrupted", false }, { result.status, world:has "made" })
+  agent.resume_deferred(deferred, agent.allow(), options)
+  assert.same({ guard = "resume_deferred", decision = "allow" }, records.before.guards[2])
+  assert.same({ "deny", false }, { records.before.decision, world:has "made" })
 end)

@@ -37,7 +37,7 @@ local function apply_deferred_verdict(resuming, case)
   end
   resuming.seen = true
   if verdict.behavior ~= "deny" then verdict.behavior = nil end
-  -- Even after a deny, the verdict may add something, such as an end to the turn.
+  -- The verdict belongs on the trail even when a hook's deny beats it.
   local stage = { name = "resume_deferred", runs_after_deny = true, run = function() return resuming.verdict end }
   pipeline.run({ stage }, case)
   return true

@@ -23,7 +23,8 @@ local function why_not_understood(call)
   return nil
 end
 
---- Whether the decision depends on what a command line does. It does not if no rule could be broken by the line.
+--- Whether a command line that cannot be analysed is in doubt. It is not if a rule spells out that exact line. Otherwise
+--- it is, unless no rule restricts commands and the line is either allowed whatever it is, or left to the CLI.
 ---@param policy luagent.Policy
 ---@param allowance luagent.Allowance
 ---@return boolean

@@ -137,6 +137,7 @@ function Runner:free_field(job_text)
   return field
 end
 
+--- What a worker is given: a job, with the batch that it is of and what that may still spend.
 ---@param field string
 ---@param job_text string
 ---@return string envelope A luagent.Envelope, as JSON.
