@@ -11,7 +11,7 @@ local callback
 local function read()
   local frame = io.read() or os.exit()
   if frame:find '"type":"control_request"' then
-    callback = frame:match '"hookCallbackIds":%["(.-)"' or callback
+    callback = frame:match '"PreToolUse":%[{.-"hookCallbackIds":%["(.-)"' or callback
     say(
       '{"type":"control_response","response":{"subtype":"success","request_id":"%s","response":%s}}',
       frame:match '"request_id":"(.-)"',

@@ -8,6 +8,8 @@ local tables = require "luagent.base.tables"
 
 local M = {}
 
+local SHORT_PIECE = 1024
+
 ---@class luagent.Answer
 ---@field blocks { uuid?: string, text: string }[] The finished text blocks.
 ---@field draft string[] The deltas of the block that is being streamed.
@@ -32,6 +34,21 @@ end
 ---@return string
 function Answer:text()
   return table.concat(tables.map(self.blocks, function(block) return block.text end))
+end
+
+--- Joins the draft's latest pieces. Each is joined to the piece before it while that is no longer than all after it, so
+--- the list stays short and no text is copied often.
+function Answer:join_draft()
+  local draft = self.draft
+  local first = #draft
+  local length = #draft[first]
+  while first > 1 and #draft[first - 1] <= math.max(length, SHORT_PIECE) do
+    first = first - 1
+    length = length + #draft[first]
+  end
+  local joined = table.move(draft, 1, first - 1, 1, {})
+  joined[first] = table.concat(draft, "", first)
+  self.draft = joined
 end
 
 --- The next reply will begin a new answer.
@@ -134,18 +151,43 @@ function Answer:on_user(msg)
   self.goes_on = self.may_go_on
 end
 
+--- The last blocks of the answer that are together at least so long, or all of them.
+---@param length integer
+---@return string ending
+---@return boolean is_all
+function Answer:ending(length)
+  local first = #self.blocks + 1
+  local covered = 0
+  while first > 1 and covered < length do
+    first = first - 1
+    covered = covered + #self.blocks[first].text
+  end
+  local texts = {}
+  for position = first, #self.blocks do
+    table.insert(texts, self.blocks[position].text)
+  end
+  return table.concat(texts), first == 1
+end
+
+--- Whether the CLI's own text for a result comes from the blocks of this answer, and is not something else.
+---@param own string
+---@return boolean
+function Answer:is_source_of(own)
+  -- The CLI sends no message for a block of white space, but may still take it for the result.
+  if not own:find "%S" then return true end
+  local last = self.blocks[#self.blocks]
+  if last and last.text:find(own, 1, true) then return true end
+  local ending, is_all = self:ending(#own)
+  return ending:sub(-#own) == own or is_all and own:find(ending, 1, true) ~= nil
+end
+
 --- The text for a result.
 ---@param result table
 ---@return string
 function Answer:text_of(result)
   local own = type(result.result) == "string" and result.result or ""
   local is_prose = result.structured_output == nil and not result.local_command
-  if not (is_prose and self.may_go_on) then return own end
-  local assembled = self:text()
-  local last = self.blocks[#self.blocks]
-  local ends_alike = assembled:sub(-#own) == own or last and last.text:find(own, 1, true)
-  -- The CLI sends no message for a block of white space, but may still take it for the result.
-  if ends_alike or not own:find "%S" or own:find(assembled, 1, true) then return assembled end
+  if is_prose and self.may_go_on and self:is_source_of(own) then return self:text() end
   return own
 end
 

@@ -59,7 +59,7 @@ local DEADLOCK = "a callback cannot wait for a query of its own session, even by
 ---@field main_model? string Internal.
 ---@field usage_before? table Internal. The CLI's totals by model when it was sent.
 ---@field id_alias string|false Internal. See the session's.
----@field keeps_lines? boolean Internal. Its reader wants JSON, so `line` is kept.
+---@field keeps_lines boolean Internal. Its reader wants JSON, so `line` is kept.
 ---@field line? string Internal. The latest message as the CLI wrote it, unless it is one of ours.
 ---@field burst integer Internal. How many messages have been read without a wait.
 ---@overload fun(): luagent.Message?
@@ -84,6 +84,7 @@ function M.new(session, query)
     calls = {},
     decisions = json.array(),
     burst = 0,
+    keeps_lines = false,
     is_closed = false,
   })
   return setmetatable(stream, Stream --[[@as table]])
