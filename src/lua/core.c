@@ -178,6 +178,7 @@ int core_open(lua_State *L) {
   core_register(L, functions);
   core_open_json(L);
   core_open_connection(L);
+  core_open_draft(L);
   core_open_exec(L);
   core_open_watchdog(L);
   core_open_text(L);

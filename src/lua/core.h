@@ -61,6 +61,7 @@ uint64_t core_milliseconds(lua_Number seconds);
 /* Each adds its part to the module on top of the stack. */
 void core_open_json(lua_State *L);
 void core_open_connection(lua_State *L);
+void core_open_draft(lua_State *L);
 void core_open_exec(lua_State *L);
 void core_open_watchdog(lua_State *L);
 void core_open_skim(lua_State *L);

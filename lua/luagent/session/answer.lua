@@ -3,16 +3,15 @@
 --- The CLI's own result has only the last reply, or only that reply's last block. But when a reply is cut off, the
 --- CLI keeps its finished blocks and sends the model a synthetic message, and the next reply goes on from there.
 --- Text that was streamed for a block that never finished is not kept.
+local core = require "luagent.core"
 local message = require "luagent.claude.message"
 local tables = require "luagent.base.tables"
 
 local M = {}
 
-local SHORT_PIECE = 1024
-
 ---@class luagent.Answer
 ---@field blocks { uuid?: string, text: string }[] The finished text blocks.
----@field draft string[] The deltas of the block that is being streamed.
+---@field draft any The text of the block that is being streamed. The stream adds to it; see src/lua/draft_lua.c.
 ---@field notices table[] Messages of ours that the reader must get before the one just observed.
 ---@field streamed boolean Whether the reader gets deltas.
 ---@field structured boolean The answer is to be structured output, of which the CLI reminds a model that writes prose.
@@ -25,7 +24,7 @@ Answer.__index = Answer
 ---@param settings { streamed?: boolean, structured: boolean }
 ---@return luagent.Answer
 function M.new(settings)
-  local answer = { blocks = {}, draft = {}, notices = {}, may_go_on = false, goes_on = false }
+  local answer = { blocks = {}, draft = core.draft(), notices = {}, may_go_on = false, goes_on = false }
   answer.streamed = settings.streamed == true
   answer.structured = settings.structured
   return setmetatable(answer, Answer)
@@ -34,21 +33,6 @@ end
 ---@return string
 function Answer:text()
   return table.concat(tables.map(self.blocks, function(block) return block.text end))
-end
-
---- Joins the draft's latest pieces. Each is joined to the piece before it while that is no longer than all after it, so
---- the list stays short and no text is copied often.
-function Answer:join_draft()
-  local draft = self.draft
-  local first = #draft
-  local length = #draft[first]
-  while first > 1 and #draft[first - 1] <= math.max(length, SHORT_PIECE) do
-    first = first - 1
-    length = length + #draft[first]
-  end
-  local joined = table.move(draft, 1, first - 1, 1, {})
-  joined[first] = table.concat(draft, "", first)
-  self.draft = joined
 end
 
 --- The next reply will begin a new answer.
@@ -66,9 +50,8 @@ end
 
 ---@param cause table
 function Answer:withdraw_draft(cause)
-  if not self.draft[1] then return end
-  self:withdraw(table.concat(self.draft), cause)
-  self.draft = {}
+  self:withdraw(self.draft:text(), cause)
+  self.draft:clear()
 end
 
 --- Notes that a reply has begun. Returns whether it begins a new answer.
@@ -97,16 +80,16 @@ function Answer:drop_superseded(msg)
     end
   end
   if not dropped[1] then return end
-  self:withdraw(table.concat(dropped) .. table.concat(self.draft), msg)
+  self:withdraw(table.concat(dropped) .. self.draft:text(), msg)
   self.blocks = kept
-  self.draft = {}
+  self.draft:clear()
 end
 
 --- Gives a reader of deltas a finished block's text, unless they have had just that. A retry may not be streamed.
 ---@param text string
 ---@param msg table
 function Answer:stream_whole(text, msg)
-  if table.concat(self.draft) == text then return end
+  if self.draft:text() == text then return end
   self:withdraw_draft(msg)
   local event = { type = "content_block_delta", index = 0, delta = { type = "text_delta", text = text } }
   local notice = message.new { type = "stream_event", event = event, session_id = msg.session_id }
@@ -125,7 +108,7 @@ function Answer:on_assistant(msg)
     if block.type == "text" and type(block.text) == "string" then
       if self.streamed then self:stream_whole(block.text, msg) end
       table.insert(self.blocks, { uuid = msg.uuid, text = block.text })
-      self.draft = {}
+      self.draft:clear()
       self.may_go_on = true
       self.goes_on = false
     elseif block.type == "tool_use" then

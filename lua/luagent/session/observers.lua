@@ -9,11 +9,6 @@ local tables = require "luagent.base.tables"
 
 local tallies = lazy "luagent.session.tally"
 
-local rawget, type = rawget, type
-
--- A long list of small strings would slow every collection, so the pieces of a draft are joined this often.
-local PIECES_TO_JOIN = 256
-
 --- By the message's type. One returns true if the script is not to see the message.
 ---@type table<string, fun(stream: luagent.Stream, msg: table): boolean?>
 local observers = {}
@@ -25,19 +20,10 @@ local function tally_of(stream)
   return stream.tally
 end
 
+--- The main agent's pieces of text never get here: the stream adds them to the answer's draft.
 function observers.stream_event(stream, msg)
   local event = msg.event
-  -- A field that a message lacks costs a call of its metatable, and this runs for every piece of text.
-  if type(event) ~= "table" or rawget(msg, "parent_tool_use_id") then return end
-  local delta = event.delta
-  local text = delta and delta.text
-  if text then
-    local draft = stream.answer.draft
-    local count = #draft + 1
-    draft[count] = text
-    if count % PIECES_TO_JOIN == 0 then stream.answer:join_draft() end
-    return
-  end
+  if type(event) ~= "table" or msg.parent_tool_use_id then return end
   -- The text of a reply that the script cut short stays as it is, and is not withdrawn.
   local ends_interrupted_reply = stream.stop_requested and event.type == "message_stop"
   if not ends_interrupted_reply then stream.answer:on_event(msg, event) end

@@ -203,7 +203,8 @@ end
 ---@return luagent.Message? message Nil after the result.
 function Stream:next()
   -- This runs for every streamed piece of text, so its usual way makes no call that it can do without.
-  local connection, notices = self.connection, self.answer.notices
+  local connection, answer = self.connection, self.answer
+  local notices, draft = answer.notices, answer.draft
   while not self.is_closed do
     if notices[1] then
       self.line = nil
@@ -221,6 +222,10 @@ function Stream:next()
       if self.id_alias and msg.session_id then msg.session_id = self.id_alias end
       if kind == "result" then return conclude(self, msg) end
       if kind then msg.type = "interim_result" end
+      if msg.type == "stream_event" and draft:add_delta(msg) then
+        self.line = line
+        return msg
+      end
       local observe = observers[msg.type]
       local is_hidden = observe and observe(self, msg)
       if notices[1] then
