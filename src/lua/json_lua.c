@@ -68,9 +68,41 @@ static void publish(lua_State *L, const char *name, int slot) {
   lua_setfield(L, -2, name);
 }
 
+/* Pushes a deep copy of the table at an absolute index. Each table is made at its full size, as a guard
+ * copies every event. */
+static void push_copy(lua_State *L, int table, int depth) {
+  enum {
+    DEEPEST = 2000
+  };
+  if (depth > DEEPEST) luaL_error(L, "a table is nested too deep to copy, or holds itself");
+  luaL_checkstack(L, 5, NULL);
+  int count = 0;
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) count++;
+  int items = (int)lua_rawlen(L, table);
+  if (items > count) items = count;
+  lua_createtable(L, items, count - items);
+  int copy = lua_gettop(L);
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+    int key = copy + 1, member = copy + 2;
+    lua_pushvalue(L, key);
+    if (lua_istable(L, member))
+      push_copy(L, member, depth + 1);
+    else
+      lua_pushvalue(L, member);
+    lua_rawset(L, copy);
+  }
+  if (lua_getmetatable(L, table)) lua_setmetatable(L, copy);
+}
+
+static int l_copy(lua_State *L) {
+  lua_settop(L, 1);
+  if (lua_istable(L, 1)) push_copy(L, 1, 0);
+  return 1;
+}
+
 void core_open_json(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"decode", l_decode}, {"encode", l_encode}, {"nulls", l_nulls}, {NULL, NULL}};
+      {"decode", l_decode}, {"encode", l_encode}, {"copy", l_copy}, {"nulls", l_nulls}, {NULL, NULL}};
   core_register(L, functions);
 
   lua_newtable(L);

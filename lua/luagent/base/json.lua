@@ -95,16 +95,7 @@ function M.is_list(value)
 end
 
 --- A deep copy that keeps empty lists and null members.
----@generic T
----@param value T
----@return T
-function M.copy(value)
-  if type(value) ~= "table" then return value end
-  local copy = {}
-  for key, member in next, value do
-    copy[key] = type(member) == "table" and M.copy(member) or member
-  end
-  return setmetatable(copy, getmetatable(value))
-end
+---@type fun(value: any): any
+M.copy = core.copy
 
 return M

@@ -138,7 +138,7 @@ end
 ---@param ctx table
 ---@return table
 function M.prompt_event(guard, request, ctx)
-  local event = { tool_name = request.tool_name }
+  local event = { hook_event_name = nil, tool_name = request.tool_name, tool_input = nil }
   local needs_all_fields = guard.gates or guard.audit or guard.chains.PermissionRequest
   if needs_all_fields then
     local pending = guard.pending[request.tool_use_id or ""]

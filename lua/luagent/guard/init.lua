@@ -142,7 +142,7 @@ function Guard:new_case(event, ctx, trail)
     event = event,
     ctx = ctx,
     report = self.report,
-    verdict = verdicts.new {},
+    verdict = verdicts.new { behavior = nil, message = nil }, -- with room for a decision
     trail = trail or self.audit and {},
   }
 end
