@@ -263,8 +263,11 @@ describe("a pool", function()
     local world = h.world(echo)
     local pool = agent.pool(world:options(), { size = 1 })
     local first, where = pool:run("a").session_id, { config_dir = world.model.home .. "/.claude" }
-    h.eventually(function() return #agent.sessions.list(where) == 2 end)
-    local id = world:run({ continue_conversation = true }, "more").session_id
+    local slot = pool.processes.slots[1]
+    h.eventually(function() return slot.state == "idle" end)
+    local empty = slot.session.session.id
+    h.eventually(function() return pcall(agent.sessions.messages, empty, where) end)
+    local id = world:run({ resume = empty }, "more").session_id
     pool:close()
     assert.same({ true, "re: more" }, { id ~= first, table.remove(agent.sessions.messages(id, where)).text })
   end)
