@@ -15,6 +15,8 @@ local schemas = lazy "luagent.schema"
 
 local M = {}
 
+local ROUNDING_USD = 1e-9
+
 -- How often the jobs that are outstanding are compared with what Redis has.
 local RECONCILE_SECONDS = 2
 
@@ -109,7 +111,9 @@ end
 ---@return luagent.Error? err Nil unless the pool has spent its budget.
 function Runner:budget_error()
   local budget = self.pool.settings.budget
-  if budget and self.pool.spent >= budget then return jobs.budget_error(budget) end
+  -- Redis adds the same costs up with other rounding. If it alone found the budget spent, it would drop jobs that we
+  -- would then wait for.
+  if budget and self.pool.spent >= budget - ROUNDING_USD then return jobs.budget_error(budget) end
   return nil
 end
 
