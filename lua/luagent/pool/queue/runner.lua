@@ -215,6 +215,20 @@ function Runner:warn_if_no_worker()
   end
 end
 
+--- Submits again a job that Redis does not have, unless the budget is spent. Then it ends here: a worker drops a job
+--- that it gave back unstarted, and that can be after `halt` has looked for such jobs.
+---@param field string
+function Runner:on_missing(field)
+  local submitted = self.outstanding[field]
+  local budget_error = self:budget_error()
+  if budget_error then
+    self.outstanding[field] = nil
+    self:settle(jobs.halted(submitted.job, submitted.index, budget_error))
+  else
+    self:collect(field, self.queue:change("resubmit", self.batch, field, submitted.envelope))
+  end
+end
+
 --- Makes up for whatever was lost with a connection, or with Redis's memory. It collects the outcomes that we were not
 --- told of, and submits again the jobs that Redis no longer has.
 function Runner:reconcile()
@@ -227,7 +241,7 @@ function Runner:reconcile()
       local has_begun = not state:find " 0$"
       if has_begun then self.quiet_since = nil end
     elseif self.outstanding[field] and field ~= self.submitting then
-      self:collect(field, self.queue:change("resubmit", self.batch, field, self.outstanding[field].envelope))
+      self:on_missing(field)
     end
   end
   self.reconciled_at = core.now()
